@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use radii_engine::Failure;
 use radii_engine::upkeep::Checkout;
+use radii_platform::outside_program;
 use radii_template::Diagnostic;
 use tokio::process::Command;
 
@@ -166,7 +167,7 @@ const HELPER: &str =
     r#"!f() { printf 'username=%s\npassword=%s\n' "$RADII_GIT_USER" "$RADII_GIT_PASSWORD"; }; f"#;
 
 fn git(source: &Source) -> Command {
-    let mut command = Command::new("git");
+    let mut command = outside_program("git");
     let mut settings = vec![
         ("remote.origin.url".to_owned(), source.shown_url()),
         ("core.hooksPath".to_owned(), "/dev/null".to_owned()),
@@ -196,14 +197,8 @@ fn git(source: &Source) -> Command {
     }
     command.env("GIT_CONFIG_COUNT", taken.saturating_add(settings.len()).to_string());
     command.env("GIT_TERMINAL_PROMPT", "0").env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file");
-    // The first three are set inside a hook, where they point at the user's own repository.
-    for name in [
-        "GIT_WORK_TREE",
-        "GIT_INDEX_FILE",
-        "GIT_OBJECT_DIRECTORY",
-        "RADII_STATE_KEY",
-        "RADII_DATABASE_URL",
-    ] {
+    // These are set inside a hook, where they point at the user's own repository.
+    for name in ["GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"] {
         command.env_remove(name);
     }
     command.stdin(Stdio::null()).kill_on_drop(true);

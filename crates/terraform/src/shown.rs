@@ -1,7 +1,7 @@
 //! What a state holds, from `show -json`: its data, its secrets and its outputs.
 
+use radii_platform::Redactor;
 use radii_platform::json::items;
-use radii_template::SECRET_TEXT;
 use serde_json::{Map, Value as Json, json};
 
 use crate::report::may_hold_data;
@@ -12,8 +12,8 @@ const SHORTEST_SECRET: usize = 6;
 #[derive(Default)]
 pub struct Shown {
     pub holds_data: bool,
-    /// Longest first.
     secrets: Vec<String>,
+    redactor: Redactor,
     outputs: Json,
 }
 
@@ -22,17 +22,17 @@ impl Shown {
     pub fn read(printed: &str, given: Vec<String>) -> Self {
         let mut state: Json = serde_json::from_str(printed).unwrap_or_default();
         let outputs = state.pointer_mut("/values/outputs").map(Json::take).unwrap_or_default();
-        let mut shown = Self { holds_data: false, secrets: given, outputs };
+        let mut shown = Self { secrets: given, outputs, ..Self::default() };
         shown.add_module(&state["values"]["root_module"]);
         let declared = shown.outputs["all"]["value"]["result"]["secrets"].clone();
         shown.add_secrets(&declared, &true.into());
         shown.secrets.retain(|it| it.len() >= SHORTEST_SECRET);
-        shown.secrets.sort_by_key(|it| std::cmp::Reverse(it.len()));
+        shown.redactor = shown.secrets.iter().cloned().collect();
         shown
     }
 
     pub fn mask(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.to_owned(), |text, it| text.replace(it, SECRET_TEXT))
+        self.redactor.mask(text)
     }
 
     /// Those that may be shown, and those that may not. Modules mark a `result` sensitive as a

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use radii_platform::{DriverError, Instance, Outputs, Progress};
+use radii_platform::{DriverError, Instance, Outputs, Progress, outside_program};
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
@@ -17,16 +17,8 @@ use crate::report;
 pub const STATE: &str = "state";
 
 /// The shell's own values of these would change what a run means, or give secrets away.
-const UNINHERITED: [&str; 7] = [
-    "TF_CLI_ARGS",
-    "TF_DATA_DIR",
-    "TF_ENCRYPTION",
-    "TF_HTTP_",
-    "TF_LOG",
-    "TF_WORKSPACE",
-    // The store's key and address, and a server's token.
-    "RADII_",
-];
+const UNINHERITED: [&str; 6] =
+    ["TF_CLI_ARGS", "TF_DATA_DIR", "TF_ENCRYPTION", "TF_HTTP_", "TF_LOG", "TF_WORKSPACE"];
 
 pub struct Tool<'a> {
     pub program: &'static str,
@@ -151,7 +143,7 @@ impl Tool<'_> {
     }
 
     fn command(&self, arguments: &[&str]) -> std::io::Result<Command> {
-        let mut command = Command::new(self.program);
+        let mut command = outside_program(self.program);
         command
             .args(arguments)
             .arg("-no-color")

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use radii_model::{Environment, read_environment};
+use radii_platform::Redactor;
 use radii_platform::advice::{Finding, Status};
-use radii_template::{Diagnostic, SECRET_TEXT, Value};
+use radii_template::{Diagnostic, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::state::Snapshot;
@@ -42,9 +43,8 @@ impl Engine {
             checks.extend(self.ask_platforms(&environment).await);
         }
         let logins = self.machine.credentials.iter().flat_map(|it| it.fields.values());
-        for secret in logins.flat_map(Value::secrets).filter(|it| !it.is_empty()) {
-            checks.iter_mut().for_each(|it| it.message = it.message.replace(&*secret, SECRET_TEXT));
-        }
+        let secrets: Redactor = logins.flat_map(Value::secrets).collect();
+        checks.iter_mut().for_each(|it| it.message = secrets.mask(&it.message));
         let name = environment.id.name().to_owned();
         Ok(Diagnosis { environment: name, platform: environment.kind, checks })
     }

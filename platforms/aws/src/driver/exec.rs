@@ -6,10 +6,9 @@
 
 use std::process::Stdio;
 
-use radii_platform::{DriverError, ExecRequest};
+use radii_platform::{DriverError, ExecRequest, outside_program};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::process::Command;
 
 use super::job::Job;
 use super::{Outcome, tasks};
@@ -49,7 +48,7 @@ pub async fn run(job: &Job<'_>, request: ExecRequest) -> Outcome<i32> {
 
     let runtime = task.container(&named.native).map_or("", |it| &it.runtime_id);
     let target = json!({ "Target": format!("ecs:{}_{}_{runtime}", watch.cluster, task.id()) });
-    let mut plugin = Command::new(PLUGIN);
+    let mut plugin = outside_program(PLUGIN);
     plugin.args([SESSION_VARIABLE, &job.aws.region, "StartSession", "", &target.to_string(), ""]);
     plugin.env(SESSION_VARIABLE, reply["session"].to_string()).kill_on_drop(true);
     if terminal.is_none() {

@@ -4,9 +4,8 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use radii_platform::DriverError;
+use radii_platform::{DriverError, outside_program};
 use tempfile::TempDir;
-use tokio::process::Command;
 
 use super::source::Fault;
 
@@ -72,7 +71,7 @@ fn scratch() -> Result<TempDir, DriverError> {
 async fn git(url: &str, folder: &Path, arguments: &[&str]) -> Result<String, DriverError> {
     let taken = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok());
     let index: u32 = taken.unwrap_or(0);
-    let output = Command::new("git")
+    let output = outside_program("git")
         .args(arguments)
         .current_dir(folder)
         .env("GIT_TERMINAL_PROMPT", "0")

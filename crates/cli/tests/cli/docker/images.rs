@@ -1,5 +1,7 @@
 //! Images built on the engine.
 
+use std::os::unix::fs::PermissionsExt;
+
 use radii_testkit::image;
 
 use super::{Bench, SERVING, workload};
@@ -122,6 +124,19 @@ fn a_git_source_is_built_at_its_branch_tag_or_commit() {
     }
     assert_says(&at("//web?ref=nowhere").fail(), &["no branch or tag `nowhere`"]);
     assert_says(&at("//absent").fail(), &["the repository has no `absent`"]);
+}
+
+#[test]
+fn git_gets_the_users_variables_and_none_of_radiis() {
+    let Some(bench) = Bench::new() else { return };
+    let site = &bench.site;
+    let script = "#!/bin/sh\necho \"saw [$USERS_OWN] and [$RADII_BACKUP_KEY]\" >&2\nexit 1\n";
+    let git = site.write("git", script);
+    std::fs::set_permissions(git, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let shop = bench.building("source: 'git::file:///repository'", "", "");
+    let mut deploy = shop.plain_command("deploy");
+    deploy.env("PATH", site.folder()).envs([("USERS_OWN", "this"), ("RADII_BACKUP_KEY", "that")]);
+    assert_says(&site.printed(&deploy.output().unwrap()), &["saw [this] and []"]);
 }
 
 #[test]
