@@ -46,7 +46,8 @@ impl Engine {
         let host = std::env::var("DOCKER_HOST").ok().filter(|host| !host.is_empty());
         let host = host.or_else(host_of_context).unwrap_or_else(|| DEFAULT_HOST.to_owned());
         let greeting = async {
-            let api = bollard::Docker::connect_with_host(&host)?.negotiate_version().await?;
+            // Asked only once, since the engine runs several programs to answer it.
+            let api = bollard::Docker::connect_with_host(&host)?;
             Ok::<_, Error>((api.version().await?, api))
         };
         let (version, api) = match tokio::time::timeout(GREETING_LIMIT, greeting).await {
@@ -57,7 +58,7 @@ impl Engine {
         let address = reqwest::Url::parse(&host).ok().filter(|url| url.scheme() != "npipe");
         let name = address.as_ref().and_then(reqwest::Url::host_str);
         Ok(Self {
-            api: versioned(api).with_timeout(REQUEST_LIMIT),
+            api: versioned(api, version.api_version.as_deref()).with_timeout(REQUEST_LIMIT),
             platform: [version.os, version.arch].map(Option::unwrap_or_default).join("/"),
             has_init: version.components.iter().flatten().any(|it| it.name == "docker-init"),
             is_remote: name.is_some_and(|name| !is_loopback(name)),
@@ -81,10 +82,13 @@ impl Engine {
     }
 }
 
-/// The client works out the version, and then leaves it out of its requests' paths.
-fn versioned(api: bollard::Docker) -> bollard::Docker {
-    let version = api.client_version();
-    let prefix = format!("/v{}.{}", version.major_version, version.minor_version);
+/// Speaks the older of the engine's API and the client's, which leaves it out of its paths.
+fn versioned(api: bollard::Docker, of_engine: Option<&str>) -> bollard::Docker {
+    let own = (api.client_version().major_version, api.client_version().minor_version);
+    let numbers = |(major, minor): (&str, &str)| major.parse().ok().zip(minor.parse().ok());
+    let of_engine = of_engine.and_then(|it| numbers(it.split_once('.')?));
+    let (major, minor) = of_engine.map_or(own, |it| own.min(it));
+    let prefix = format!("/v{major}.{minor}");
     api.with_request_modifier(move |mut request| {
         let mut parts = request.uri().clone().into_parts();
         let path = parts.path_and_query.filter(|path| !path.path().starts_with(&prefix));

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use radii_model::Environment;
-use radii_platform::{Driver, DriverError, Instance, NativeObject};
-use radii_template::{Diagnostic, Location, SECRET_TEXT, Value};
+use radii_platform::{Driver, DriverError, Instance, NativeObject, Redactor};
+use radii_template::{Diagnostic, Location, Value};
 
 use super::fail_point;
 use crate::plan::{Held, Ledger};
@@ -22,25 +22,26 @@ const READ_LIMIT: Duration = Duration::from_secs(120);
 pub(crate) struct Drivers {
     by_api: HashMap<String, Arc<dyn Driver>>,
     platform: String,
-    /// Longest first, so that a URL is masked before the password in it.
-    secrets: Vec<String>,
+    secrets: Redactor,
 }
 
 impl Drivers {
-    /// `values` are whatever may hold secrets besides the objects.
+    /// `values` are whatever may hold secrets besides the objects. The connections of `beside`,
+    /// which must be of the same environment, are used in place of new ones.
     pub async fn connect<'a>(
         engine: &'a Engine,
         environment: &Environment,
         objects: impl Iterator<Item = &'a NativeObject>,
         values: impl Iterator<Item = &'a Value>,
+        beside: Option<&Self>,
     ) -> Result<Self, Failure> {
         let objects: Vec<_> = objects.collect();
         let parts = objects.iter().flat_map(|it| [&it.body, &it.settings, &it.readiness]);
         let logins = engine.machine.credentials.iter().flat_map(|it| it.fields.values());
         let mut drivers = Self {
-            by_api: HashMap::new(),
+            by_api: beside.map(|it| it.by_api.clone()).unwrap_or_default(),
             platform: environment.kind.clone(),
-            secrets: maskable(parts.chain(values).chain(logins)),
+            secrets: parts.chain(values).chain(logins).flat_map(Value::secrets).collect(),
         };
         // Falling back on another login could reach another account.
         for (provider, name) in
@@ -58,6 +59,9 @@ impl Drivers {
             }
         }
         for api in objects.iter().map(|object| &object.api).collect::<BTreeSet<_>>() {
+            if drivers.by_api.contains_key(api) {
+                continue;
+            }
             let (mut platforms, machine) = (engine.catalog.platforms.iter(), &engine.machine);
             let driver = if api == radii_terraform::API {
                 let variables = platforms.flat_map(|it| it.tool_variables(environment, machine));
@@ -115,22 +119,8 @@ impl Drivers {
     }
 
     pub fn mask(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, SECRET_TEXT))
+        self.secrets.mask(text)
     }
-}
-
-fn maskable<'a>(values: impl Iterator<Item = &'a Value>) -> Vec<String> {
-    /// Anything shorter turns up in ordinary text, where masking it would give it away.
-    const SHORTEST: usize = 4;
-    let whole: BTreeSet<_> = values.flat_map(Value::secrets).collect();
-    // Logs come line by line, and errors quote as JSON does.
-    let forms = whole.iter().flat_map(|secret| secret.lines().map(str::trim)).flat_map(|line| {
-        [line.to_owned(), serde_json::Value::from(line).to_string().trim_matches('"').to_owned()]
-    });
-    let mut secrets: Vec<_> =
-        forms.filter(|form| form.len() >= SHORTEST).collect::<BTreeSet<_>>().into_iter().collect();
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    secrets
 }
 
 fn no_driver(api: &str) -> DriverError {

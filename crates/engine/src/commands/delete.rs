@@ -100,6 +100,7 @@ impl Engine {
                 &environment,
                 objects,
                 stored.resources.iter().map(|it| &it.body),
+                None,
             )
             .await?;
             let ledger = drivers.observe(&stored.records).await?;

@@ -124,7 +124,7 @@ impl Engine {
         }
         let values =
             stored.resources.iter().map(|it| &it.body).chain(stored.summary.resources.values());
-        let drivers = Drivers::connect(self, &environment, objects, values).await?;
+        let drivers = Drivers::connect(self, &environment, objects, values, None).await?;
         Ok((stored, drivers, environment.kind))
     }
 }

@@ -89,7 +89,10 @@ impl Engine {
             crate::upkeep::keep_to_checkouts(&self.catalog, work)?;
             let stored = snapshot.stored(&work.scope);
             self.check_work(work, desired.outer(work))?;
-            let drivers = self.drivers(work, desired.outer(work), stored).await?;
+            // An application follows its environment, or another application in it.
+            let beside = survey.scopes.last().filter(|_| work.scope.application().is_some());
+            let beside = beside.map(|it| &it.drivers);
+            let drivers = self.drivers(work, desired.outer(work), stored, beside).await?;
             let mut ledger = drivers.observe(&stored.records).await?;
             let plan = &mut survey.plan;
             let before = (plan.changes.len(), plan.resources.len());
@@ -139,12 +142,14 @@ impl Engine {
         work: &Work,
         outer: Option<&Work>,
         stored: &Stored,
+        beside: Option<&Drivers>,
     ) -> Result<Drivers, Failure> {
         let objects =
             work.objects.iter().chain(stored.records.iter().map(|record| &record.instance.object));
         self.confine(&work.environment, objects.clone())?;
         let declared = [Some(work), outer].into_iter().flatten().flat_map(|work| &work.resources);
-        Drivers::connect(self, &work.environment, objects, declared.map(|it| &it.body)).await
+        let values = declared.map(|it| &it.body);
+        Drivers::connect(self, &work.environment, objects, values, beside).await
     }
 
     /// Other people's objects in the place of those to be created. An object whose body is not
