@@ -33,9 +33,10 @@ impl State {
             ("serviceusage", "batchGet") => Ok(self.services(call)),
             ("logging", "list") => self.entries(&call.body),
             (_, "getIamPolicy" | "setIamPolicy") => self.policy(call),
-            (_, "get") if call.id.contains("/operations/") => {
+            (_, "get") | ("compute", "wait") if call.id.contains("/operations/") => {
+                let id = call.id.trim_end_matches("/wait");
                 let (due, running, done) =
-                    self.operations.get(&call.id).ok_or_else(|| Refusal::missing(&call.id))?;
+                    self.operations.get(id).ok_or_else(|| Refusal::missing(id))?;
                 Ok(if Instant::now() < *due { running } else { done }.clone())
             }
             _ => self.data(call).unwrap_or_else(|| self.standard(call)),

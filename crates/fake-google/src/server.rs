@@ -1,7 +1,7 @@
 //! HTTP: logins, injected faults, and the checks that every call passes.
 
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use axum::body::Bytes;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
@@ -33,7 +33,7 @@ impl Server {
         listener.set_nonblocking(true).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let handle = async move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
-            let delay = state.lock().unwrap_or_else(PoisonError::into_inner).conditions.call_time;
+            let delay = state.lock().unwrap_or_else(PoisonError::into_inner).delay(uri.path());
             if !delay.is_zero() {
                 tokio::time::sleep(delay).await;
             }
@@ -122,6 +122,13 @@ fn token(path: &str, bearer: &str, body: &str) -> Option<Answer> {
 }
 
 impl State {
+    /// A wait for an operation is answered a call's time after that ends, or after two minutes.
+    fn delay(&self, path: &str) -> Duration {
+        let awaited = path.strip_suffix("/wait").and_then(|it| self.operations.get(&it[1..]));
+        let left = awaited.map(|(due, ..)| due.saturating_duration_since(Instant::now()));
+        left.unwrap_or_default().min(Duration::from_secs(120)) + self.conditions.call_time
+    }
+
     pub fn serve(&mut self, verb: &str, uri: &str, bearer: &str, body: &[u8]) -> (u16, Value) {
         self.advance();
         let path = uri.split('?').next().unwrap_or_default();
@@ -189,7 +196,7 @@ impl State {
 
         let name = text(&method["id"]);
         let own = name.rsplit('.').next().unwrap_or_default();
-        let is_write = verb != "GET" && !["list", "testIamPermissions"].contains(&own);
+        let is_write = verb != "GET" && !["list", "testIamPermissions", "wait"].contains(&own);
         let at = SystemTime::now();
         self.requests.push(Request {
             at,

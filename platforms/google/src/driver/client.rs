@@ -18,6 +18,10 @@ use crate::settings::Place;
 const ROOT_VARIABLE: &str = "RADII_GOOGLE_ENDPOINT";
 const USUAL_ROOT: &str = "https://{api}.googleapis.com";
 const RETRIES: u32 = 6;
+const REQUEST_LIMIT: Duration = Duration::from_secs(90);
+/// Compute Engine holds this method's answer back until the operation ends, or for two minutes.
+const WAIT: &str = "/wait";
+const WAIT_LIMIT: Duration = Duration::from_secs(150);
 
 pub struct Client {
     pub place: Place,
@@ -61,7 +65,7 @@ impl Client {
         let http = reqwest::Client::builder()
             .user_agent(concat!("radii/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(Duration::from_secs(15))
-            .timeout(Duration::from_secs(90))
+            .timeout(REQUEST_LIMIT)
             .redirect(reqwest::redirect::Policy::none())
             .build()
             .map_err(|error| DriverError::new(causes(&error)))?;
@@ -82,7 +86,8 @@ impl Client {
     ) -> Call<Value> {
         let is_post = method == Method::POST;
         let request = self.http.request(method, format!("{}/{path}", root(api)?));
-        let request = request.headers(self.login.headers().await?);
+        let limit = if is_post && path.ends_with(WAIT) { WAIT_LIMIT } else { REQUEST_LIMIT };
+        let request = request.timeout(limit).headers(self.login.headers().await?);
         let request = match body {
             Some(body) => request.json(body),
             None if is_post => request.header(reqwest::header::CONTENT_LENGTH, 0),
@@ -167,7 +172,14 @@ impl Client {
             pace.pause().await;
             // One that has been forgotten says nothing of its object.
             let forgotten = || Fault::new(Cause::Busy, "Google has lost track of the operation");
-            answer = self.get(api, &operation).await?.ok_or_else(forgotten)?;
+            let newer = match api {
+                "compute" => {
+                    let path = format!("{operation}{WAIT}");
+                    if_there(self.repeat(Method::POST, api, &path, None).await)?
+                }
+                _ => self.get(api, &operation).await?,
+            };
+            answer = newer.ok_or_else(forgotten)?;
         }
         if answer["error"].is_null() {
             return Ok(None);

@@ -100,6 +100,19 @@ fn a_subnet_that_google_still_holds_stays_on_record_until_a_later_command() {
 }
 
 #[test]
+fn a_command_connects_once_and_waits_once_for_each_operation_of_compute() {
+    let Some(cloud) = Cloud::new("") else { return };
+    let shop = cloud.app(&[container("web", PORT, "")]);
+    let calls = |end| cloud.fake.requests().iter().filter(|it| it.method.ends_with(end)).count();
+    shop.planned();
+    assert_eq!(calls("services.batchGet"), 1);
+
+    cloud.fake.set(|it| it.operation_time = Some(std::time::Duration::from_millis(600)));
+    shop.deploy();
+    assert_eq!(["globalOperations.wait", "regionOperations.wait"].map(calls), [1, 1]);
+}
+
+#[test]
 fn a_network_of_your_own_is_used_and_never_changed() {
     let Some(cloud) = Cloud::new("network: 'ours', subnet: 'apps', egress: 'all'") else { return };
     let subnet = "compute/compute/v1/projects/radii-test/regions/europe-west1/subnetworks/apps";
