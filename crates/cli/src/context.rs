@@ -43,7 +43,7 @@ pub struct Globals {
     pub config: Option<PathBuf>,
 }
 
-/// The flags of a command that changes things.
+// The flags of a command that changes things. A doc comment would become its help.
 #[derive(Args, Clone)]
 pub struct Limits {
     /// Give up after this long, such as 90s or 10m

@@ -38,6 +38,10 @@ mod exit {
     pub const DIFFERENCES: u8 = 3;
 }
 
+/// Most of the work is building trees of small strings and maps.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// What Linux and macOS give the main thread. Windows gives it an eighth of that.
 const STACK_SIZE: usize = 8 << 20;
 

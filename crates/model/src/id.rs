@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,10 @@ const PREFIX: &str = "/planes/radius/local/resourceGroups";
 /// Keeps the letter case that it was written in, and compares without it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct ResourceId {
+pub struct ResourceId(Arc<Parts>);
+
+#[derive(Debug)]
+struct Parts {
     group: String,
     type_name: String,
     name: String,
@@ -22,8 +26,9 @@ pub struct ResourceId {
 
 impl ResourceId {
     pub fn new(group: &str, type_name: &str, name: &str) -> Self {
-        let folded = format!("{PREFIX}/{group}/providers/{type_name}/{name}").to_lowercase();
-        Self { group: group.into(), type_name: type_name.into(), name: name.into(), folded }
+        let folded = [PREFIX, group, "providers", type_name, name].join("/").to_lowercase();
+        let [group, type_name, name] = [group, type_name, name].map(str::to_owned);
+        Self(Arc::new(Parts { group, type_name, name, folded }))
     }
 
     /// From its id, or its name in `group`.
@@ -47,27 +52,27 @@ impl ResourceId {
     }
 
     pub fn group(&self) -> &str {
-        &self.group
+        &self.0.group
     }
 
     /// Such as `Radius.Compute/containers`.
     pub fn type_name(&self) -> &str {
-        &self.type_name
+        &self.0.type_name
     }
 
     pub fn name(&self) -> &str {
-        &self.name
+        &self.0.name
     }
 
     /// The whole id in lower case.
     pub fn key(&self) -> &str {
-        &self.folded
+        &self.0.folded
     }
 }
 
 impl fmt::Display for ResourceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{PREFIX}/{}/providers/{}/{}", self.group, self.type_name, self.name)
+        write!(f, "{PREFIX}/{}/providers/{}/{}", self.0.group, self.0.type_name, self.0.name)
     }
 }
 
@@ -87,7 +92,7 @@ impl TryFrom<String> for ResourceId {
 
 impl PartialEq for ResourceId {
     fn eq(&self, other: &Self) -> bool {
-        self.folded == other.folded
+        self.0.folded == other.0.folded
     }
 }
 
@@ -95,7 +100,7 @@ impl Eq for ResourceId {}
 
 impl Hash for ResourceId {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.folded.hash(state);
+        self.0.folded.hash(state);
     }
 }
 
@@ -107,7 +112,7 @@ impl PartialOrd for ResourceId {
 
 impl Ord for ResourceId {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.folded.cmp(&other.folded)
+        self.0.folded.cmp(&other.0.folded)
     }
 }
 
@@ -115,9 +120,9 @@ impl Ord for ResourceId {
 /// application in that. Names are held in lower case.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Scope {
-    group: String,
-    environment: Option<String>,
-    application: Option<String>,
+    group: Arc<str>,
+    environment: Option<Arc<str>>,
+    application: Option<Arc<str>>,
 }
 
 impl Scope {
@@ -127,16 +132,16 @@ impl Scope {
     }
 
     pub fn of_group(group: &str) -> Self {
-        Self { group: group.to_lowercase(), environment: None, application: None }
+        Self { group: group.to_lowercase().into(), environment: None, application: None }
     }
 
     pub fn of_environment(group: &str, environment: &str) -> Self {
-        Self { environment: Some(environment.to_lowercase()), ..Self::of_group(group) }
+        Self { environment: Some(environment.to_lowercase().into()), ..Self::of_group(group) }
     }
 
     /// The scope of an application in this scope's environment.
     pub fn with_application(&self, application: &str) -> Self {
-        Self { application: Some(application.to_lowercase()), ..self.clone() }
+        Self { application: Some(application.to_lowercase().into()), ..self.clone() }
     }
 
     pub fn group(&self) -> &str {
@@ -158,7 +163,7 @@ impl Scope {
 
     /// Whether `other` is this scope or lies in it.
     pub fn contains(&self, other: &Self) -> bool {
-        let covers = |own: &Option<String>, theirs| own.is_none() || own == theirs;
+        let covers = |own: &Option<Arc<str>>, theirs| own.is_none() || own == theirs;
         self.group == other.group
             && covers(&self.environment, &other.environment)
             && covers(&self.application, &other.application)
@@ -171,7 +176,7 @@ impl Scope {
     }
 
     pub fn from_key(key: &str) -> Self {
-        let mut parts = key.splitn(3, '/').map(str::to_owned);
+        let mut parts = key.splitn(3, '/').map(Arc::from);
         Self {
             group: parts.next().unwrap_or_default(),
             environment: parts.next(),

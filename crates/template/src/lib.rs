@@ -23,4 +23,6 @@ pub use form::*;
 pub use json::{decode, read_json};
 pub use origin::Origin;
 pub use path::normal_path;
-pub use value::{DEFERRED_TEXT, Deferred, Lookup, Object, Reference, SECRET_TEXT, Source, Value};
+pub use value::{
+    DEFERRED_TEXT, Deferred, Lookup, Masked, Object, Reference, SECRET_TEXT, Source, Value,
+};

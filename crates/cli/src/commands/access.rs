@@ -23,6 +23,7 @@ const AUDIT: &[(&str, &str)] = &[
 ];
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Access {
     /// Manage the tokens that a server takes
     #[command(subcommand)]
@@ -44,6 +45,7 @@ pub enum Access {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Token {
     /// Make a token, and print it this once
     Create {
@@ -65,6 +67,7 @@ pub enum Token {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Trust {
     /// Let in the OIDC tokens of an issuer that have these claims
     Add {

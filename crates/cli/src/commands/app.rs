@@ -29,6 +29,7 @@ pub struct Named {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum App {
     /// List the applications of the group, or of one environment
     List,

@@ -28,6 +28,7 @@ pub struct Destination {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Bicep {
     /// Compile a Bicep file to ARM JSON
     Build {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use clap::Args;
-use radii_engine::{Deployment, Examination, Failure};
+use radii_engine::{Deployment, Examination, Failure, RenderedObject};
 use radii_template::{Diagnostic, Severity};
 use serde_json::json;
 
@@ -169,19 +169,20 @@ impl Render {
             output::note(output::diagnostics(&diagnostics).trim_end());
         }
         output::show(context.globals.output, &BTreeMap::from([("objects", &objects)]), |_| {
-            for object in &objects {
-                let heading = output::printable(&format!(
-                    "{}: {} {}",
-                    object.resource, object.type_name, object.name
-                ));
-                // JSON is YAML too, and leaves no doubt about what is text.
-                output::say(format_args!(
-                    "---\n# {}\n{:#}",
-                    heading.replace('\n', " "),
-                    object.body
-                ));
+            // Many objects a call, and never all of a large application in memory twice.
+            for some in objects.chunks(64) {
+                output::verbatim(some.iter().map(document).collect::<Vec<_>>().join("\n"));
             }
         });
+        // The process is about to end, which frees them faster.
+        std::mem::forget(objects);
         Ok(exit::DONE)
     }
+}
+
+/// JSON is YAML too, and leaves no doubt about what is text.
+fn document(object: &RenderedObject) -> String {
+    let RenderedObject { resource, type_name, name, body, .. } = object;
+    let heading = output::printable(&format!("{resource}: {type_name} {name}")).replace('\n', " ");
+    format!("---\n# {heading}\n{}", serde_json::to_string_pretty(body).unwrap_or_default())
 }

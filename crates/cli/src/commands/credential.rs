@@ -19,6 +19,7 @@ use crate::{exit, platforms};
 const COLUMNS: &[(&str, &str)] = &[("PROVIDER", "/provider"), ("NAME", "/name"), ("KIND", "/kind")];
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Credential {
     /// Store a login, encrypted. Without one, Radii uses the cloud's own tools and variables
     Register(Registration),

@@ -13,7 +13,7 @@ use crate::input::FileArgs;
 use crate::output::{self, Asks, BOLD, CYAN, Format, plan};
 use crate::sources::Disk;
 
-/// What `plan`, `deploy` and `run` have in common.
+// What `plan`, `deploy` and `run` have in common. A doc comment would become their help.
 #[derive(Args)]
 pub struct DeploymentArgs {
     #[command(flatten)]

@@ -62,6 +62,7 @@ pub struct Settings {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Env {
     /// Make an environment. Nothing is made on its platform until an application needs it
     Create {

@@ -25,6 +25,7 @@ use crate::sources::{Disk, is_file};
 use crate::{exit, platforms};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Gitops {
     /// Follow a branch's radius-gitops-config.yaml, or change how it is followed
     Add(Box<Add>),

@@ -20,6 +20,7 @@ pub struct Named {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Group {
     /// Make a group. It starts without environments
     Create {

@@ -16,6 +16,7 @@ use crate::context::Context;
 use crate::{exit, output};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Import {
     /// From a Compose file
     Compose {
@@ -74,7 +75,7 @@ impl Destination {
                 output::note(output::diagnostics(&diagnostics).trim_end());
             }
             match self.stdout {
-                true => output::say(bicep.trim_end()),
+                true => output::verbatim(bicep.trim_end()),
                 false => {
                     output::say(format_args!("Wrote {0}.\nNext: radii check {0}", path.display()))
                 }

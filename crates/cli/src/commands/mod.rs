@@ -33,6 +33,7 @@ use crate::output::{self, Format, counted, plan};
 type Outcome = Result<u8, Failure>;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Write a first app.bicep
     Init(init::Init),

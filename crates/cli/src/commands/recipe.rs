@@ -37,6 +37,7 @@ pub struct Named {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Recipe {
     /// Give the environment a recipe. Its applications follow at their next deploy
     Register {
@@ -66,6 +67,7 @@ pub enum Recipe {
     Unregister(Named),
 }
 
+// Not deferred, since its own `--yes` must be there before the common one is handed down.
 #[derive(Subcommand)]
 pub enum RecipePack {
     /// List the group's recipe packs

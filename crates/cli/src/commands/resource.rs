@@ -31,6 +31,7 @@ pub struct Named {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Resource {
     /// List resources: of an application, an environment, or the whole group
     List {
@@ -134,7 +135,7 @@ impl Resource {
                 let request = LogRequest { container, replica, follow, tail };
                 let print = |log: WorkloadLog| {
                     match format {
-                        Format::Json => output::say(
+                        Format::Json => output::verbatim(
                             serde_json::json!({ "container": log.line.container, "replica": log.line.replica, "text": log.line.text }),
                         ),
                         _ => print_log(&log, false),
@@ -243,9 +244,9 @@ async fn expose(
     // A port that cannot be reached is better refused now than at the first request.
     drop(plane.dial(&resource.0, &resource.1, replica, remote).await?);
     match format {
-        Format::Json => {
-            output::say(serde_json::json!({ "address": address.to_string(), "remotePort": remote }))
-        }
+        Format::Json => output::verbatim(
+            serde_json::json!({ "address": address.to_string(), "remotePort": remote }),
+        ),
         _ => output::say(format_args!(
             "Forwarding {address} to port {remote} of `{}`. Ctrl-C stops.",
             resource.1.name()

@@ -16,6 +16,7 @@ use crate::{exit, manifest};
 const COLUMNS: &[(&str, &str)] =
     &[("TYPE", "/name"), ("VERSIONS", "/versions"), ("BUILT IN", "/builtIn")];
 
+// Not deferred, since its own `--yes` must be there before the common one is handed down.
 #[derive(Subcommand)]
 pub enum ResourceType {
     /// Register the types of a manifest, or new versions of them

@@ -129,7 +129,7 @@ impl Serve {
             std::process::exit(exit::FAILED.into());
         });
         match context.globals.output {
-            Format::Json => output::say(serde_json::json!({ "url": url })),
+            Format::Json => output::verbatim(serde_json::json!({ "url": url })),
             _ => output::say(format_args!(
                 "Listening on {url}. `radii access token create` makes a token for it."
             )),

@@ -17,6 +17,7 @@ use crate::{exit, platforms};
 const LARGEST_BACKUP: u64 = 2 << 30;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum State {
     /// Write everything to one file, encrypted under the state's key
     Export {

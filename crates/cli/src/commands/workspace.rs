@@ -22,6 +22,7 @@ const COLUMNS: &[(&str, &str)] = &[
 ];
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Workspace {
     /// Make a workspace with the group of -g and the environment of -e, and switch to it
     Create {

@@ -47,9 +47,17 @@ static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
 /// A line of data. A reader that has gone away is no fault; a full disk is.
 pub fn say(text: impl Display) {
+    write_line(anstream::stdout().lock(), text);
+}
+
+/// For programs to read, so no character is taken for a style and left out.
+pub fn verbatim(text: impl Display) {
+    write_line(std::io::stdout().lock(), text);
+}
+
+fn write_line(mut out: impl Write, text: impl Display) {
     // Formatted first, or each line of it would be a system call.
-    let text = format!("{text}\n");
-    let Err(error) = anstream::stdout().lock().write_all(text.as_bytes()) else { return };
+    let Err(error) = out.write_all(format!("{text}\n").as_bytes()) else { return };
     if !IS_CLOSED.swap(true, Ordering::Relaxed) && error.kind() != ErrorKind::BrokenPipe {
         HAS_FAILED.store(true, Ordering::Relaxed);
         note(format_args!("{RED}error{RED:#}: cannot write the output: {error}"));
@@ -71,7 +79,7 @@ pub fn note(text: impl Display) {
 }
 
 pub fn json(value: &impl Serialize) {
-    say(serde_json::to_string_pretty(value).unwrap_or_default());
+    verbatim(serde_json::to_string_pretty(value).unwrap_or_default());
 }
 
 /// Prints `value` as JSON if that was asked for, and otherwise lets `for_people` print it.

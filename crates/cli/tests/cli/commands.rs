@@ -1,5 +1,6 @@
 //! The commands that need no platform.
 
+use crate::sample::container;
 use crate::support::Radii;
 
 #[test]
@@ -16,6 +17,15 @@ fn what_init_writes_passes_check_and_is_never_overwritten() {
     assert_eq!(radii.json(&["init"])["kept"][0], "app.bicep");
     assert_eq!(std::fs::read_to_string(radii.folder().join("app.bicep")).unwrap(), "// mine");
     assert!(!radii.home().exists(), "offline commands make no state");
+}
+
+#[test]
+fn output_for_programs_keeps_a_character_that_a_terminal_would_not_show() {
+    let radii = Radii::new();
+    radii.write_app(&[container("web", r", env: { KEYS: { value: 'a\u{7f}b' } }", "")]);
+    for form in ["table", "json"] {
+        assert!(radii.succeed(&["render", "app.bicep", "-o", form]).contains("KEYS=a\u{7f}b"));
+    }
 }
 
 #[test]

@@ -60,7 +60,10 @@ pub struct BreakEven {
 
 impl Comparison {
     pub fn of(examined: &[(&dyn Platform, Examination)], prices: &Prices, load: Load) -> Self {
-        let items: Vec<Vec<_>> = examined.iter().map(|(_, it)| items(it)).collect();
+        let bodies = |it: &Examination| it.objects.iter().map(|it| it.body.json()).collect();
+        let bodies: Vec<Vec<_>> = examined.iter().map(|(_, it)| bodies(it)).collect();
+        let items: Vec<Vec<_>> =
+            examined.iter().zip(&bodies).map(|((_, it), bodies)| items(it, bodies)).collect();
         let bill = |index: usize, requests| {
             let mut bill = Bill::new(&items[index], prices, Load { requests, ..load });
             examined[index].0.estimate(&mut bill).then_some(bill)
@@ -95,14 +98,14 @@ impl Comparison {
     }
 }
 
-fn items(examination: &Examination) -> Vec<Item<'_>> {
-    let objects = examination.objects.iter();
+fn items<'a>(examination: &'a Examination, bodies: &'a [serde_json::Value]) -> Vec<Item<'a>> {
+    let objects = examination.objects.iter().zip(bodies);
     objects
-        .map(|it| Item {
+        .map(|(it, body)| Item {
             resource: &it.resource,
             type_name: &it.type_name,
             name: &it.name,
-            body: &it.body,
+            body,
         })
         .collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use radii_model::graph::Graph;
-use radii_template::Diagnostic;
+use radii_template::{Diagnostic, Masked};
 use serde::{Deserialize, Serialize};
 
 use crate::desire::{Chance, Desired, Intent, intent};
@@ -27,10 +27,10 @@ pub struct RenderedObject {
     #[serde(rename = "type")]
     pub type_name: String,
     pub name: String,
-    pub body: serde_json::Value,
+    pub body: Masked,
     /// What the driver is told besides the request.
-    #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
-    pub settings: serde_json::Value,
+    #[serde(default, skip_serializing_if = "Masked::is_null")]
+    pub settings: Masked,
 }
 
 impl Catalog {
@@ -61,15 +61,14 @@ impl Examination {
         let mut examination = Self { diagnostics: desired.diagnostics, ..Self::default() };
         for mut work in desired.works {
             examination.platforms.insert(work.environment.kind.clone());
-            // Each is freed as soon as it is converted.
             let objects = std::mem::take(&mut work.objects).into_iter();
             examination.objects.extend(objects.filter(|it| !it.lifecycle.borrowed).map(|object| {
                 RenderedObject {
                     resource: work.declared(&object.resource).0.name().to_owned(),
                     type_name: object.type_name(),
-                    name: object.key.name.clone(),
-                    body: object.body.masked(),
-                    settings: object.settings.masked(),
+                    name: object.key.name,
+                    body: object.body.into(),
+                    settings: object.settings.into(),
                 }
             }));
             let declared =

@@ -51,7 +51,7 @@ pub(crate) fn changes(
     ignored: &[String],
     found: &mut Vec<FieldChange>,
 ) {
-    if covers(ignored, path) {
+    if covers(ignored, path) || (after.is_known() && before == after) {
         return;
     }
     let first = found.len();

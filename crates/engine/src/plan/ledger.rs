@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, LazyLock};
 
 use radii_model::descend;
 use radii_platform::{Instance, NativeObject, ObjectKey};
@@ -81,8 +82,11 @@ pub(crate) struct Known(HashMap<ObjectKey, Facts>);
 #[derive(Clone, Debug)]
 struct Facts {
     outputs: Option<Value>,
-    fingerprint: Option<String>,
+    fingerprint: Arc<Fingerprint>,
 }
+
+/// Lazy, since few objects' fingerprints are ever asked for.
+type Fingerprint = LazyLock<Option<String>, Box<dyn FnOnce() -> Option<String> + Send>>;
 
 impl Known {
     /// Takes each object's newest instance that serves, or else its newest.
@@ -105,12 +109,13 @@ impl Known {
                     .collect::<Object>(),
             )
         });
-        let content = object.body.reveal().zip(object.settings.reveal()).map(|(body, settings)| {
-            let mut json = serde_json::Value::from(vec![body, settings]);
+        let (content, store) =
+            (Value::Array(vec![object.body.clone(), object.settings.clone()]), store.clone());
+        let fingerprint = Arc::new(Fingerprint::new(Box::new(move || {
+            let mut json = content.reveal()?;
             json.sort_all_objects();
-            json.to_string()
-        });
-        let fingerprint = content.map(|text| store.fingerprint(text.as_bytes()));
+            Some(store.fingerprint(json.to_string().as_bytes()))
+        })));
         self.0.insert(object.key.clone(), Facts { outputs, fingerprint });
     }
 
@@ -147,7 +152,7 @@ impl Known {
         let Source::Object(text) = &reference.source else { return None };
         let facts = self.0.get(&ObjectKey::parse(text)?)?;
         if reference.path == [ObjectKey::FINGERPRINT] {
-            return Some(Lookup::Found(facts.fingerprint.clone()?.into()));
+            return Some(Lookup::Found(facts.fingerprint.as_deref()?.into()));
         }
         Some(match descend(facts.outputs.as_ref()?, &reference.path) {
             Ok(value) => Lookup::Found(value),

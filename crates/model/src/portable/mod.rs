@@ -157,7 +157,7 @@ pub struct Image {
     pub dockerfile: String,
     /// The stage to build, if not the last.
     pub target: Option<String>,
-    pub args: IndexMap<String, Value>,
+    pub args: Object,
     /// Such as `linux/amd64`. Empty means whatever the platform runs.
     pub platforms: Option<Written<Vec<String>>>,
     pub tag: Option<String>,

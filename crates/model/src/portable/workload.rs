@@ -224,7 +224,7 @@ pub enum Check {
         port: u16,
         path: String,
         https: bool,
-        headers: IndexMap<String, Value>,
+        headers: Object,
     },
     Tcp {
         port: u16,

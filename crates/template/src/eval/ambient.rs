@@ -6,7 +6,7 @@ use super::expression::Held;
 use super::ids::{self, Target};
 use super::{Env, Evaluator, Flow, ScopeId};
 use crate::functions::{self, check_count};
-use crate::{Diagnostic, Expr, Object, Value, nearest, value};
+use crate::{Diagnostic, Expr, Value, nearest, value};
 
 const MANY: usize = usize::MAX;
 
@@ -118,10 +118,9 @@ impl<'a> Evaluator<'a> {
             return Err(format!("there is no function `{name}`{advice}").into());
         }
         check_count(name, args.len(), 1, 3)?;
-        if args
-            .get(2)
-            .is_some_and(|body| !body.is_null() && !body.as_object().is_some_and(Object::is_empty))
-        {
+        if args.get(2).is_some_and(|body| {
+            !body.is_null() && !body.as_object().is_some_and(|it| it.is_empty())
+        }) {
             return Err(format!("Radii cannot send a request body with `{name}`; pass its result as a secure parameter").into());
         }
         self.list(scope, name, args[0])

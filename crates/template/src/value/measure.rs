@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::{Node, Source, Value};
+use super::{Node, Object, Source, Value};
 use crate::functions::Fault;
 use crate::limits;
 
@@ -27,10 +27,7 @@ impl Measure {
         match value {
             Value::String(text) => Self::LEAF.plus(text.len()),
             Value::Array(items) => Self::around(2, items.iter().map(Self::of)),
-            Value::Object(object) => {
-                Self::around(2, object.iter().map(|(key, item)| Self::of(item).plus(key.len())))
-                    .plus(3 * UNIT)
-            }
+            Value::Object(object) => object.measure(),
             Value::Secret(inner) => {
                 let inner = Self::of(inner);
                 Self { secret: true, depth: inner.depth + 1, ..inner }
@@ -38,6 +35,11 @@ impl Measure {
             Value::Deferred(deferred) => deferred.measure(),
             _ => Self::LEAF,
         }
+    }
+
+    pub(super) fn of_properties(object: &Object) -> Self {
+        Self::around(2, object.iter().map(|(key, item)| Self::of(item).plus(key.len())))
+            .plus(3 * UNIT)
     }
 
     pub(super) fn of_node(node: &Node) -> Self {

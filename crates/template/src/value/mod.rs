@@ -5,10 +5,13 @@
 
 mod convert;
 mod deferred;
+mod masked;
 mod measure;
+mod object;
 mod resolve;
 
 use std::fmt;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -16,7 +19,9 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use deferred::Node;
 pub use deferred::{Deferred, Lookup, Reference, Source};
+pub use masked::Masked;
 pub(crate) use measure::Budget;
+pub use object::Object;
 
 use crate::functions;
 
@@ -24,8 +29,6 @@ use crate::functions;
 pub const SECRET_TEXT: &str = "(secret)";
 /// What stands for a deferred value wherever one is shown.
 pub const DEFERRED_TEXT: &str = "(known after deploy)";
-
-pub type Object = IndexMap<String, Value>;
 
 #[derive(Clone, PartialEq, Default, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -104,7 +107,7 @@ impl Value {
             Self::Secret(_) => true,
             Self::Deferred(deferred) => deferred.measure().secret,
             Self::Array(items) => items.iter().any(Self::has_secret),
-            Self::Object(object) => object.values().any(Self::has_secret),
+            Self::Object(object) => object.measure().secret,
             _ => false,
         }
     }
@@ -115,20 +118,8 @@ impl Value {
             Self::Deferred(_) => false,
             Self::Secret(inner) => inner.is_known(),
             Self::Array(items) => items.iter().all(Self::is_known),
-            Self::Object(object) => object.values().all(Self::is_known),
+            Self::Object(object) => object.measure().known,
             _ => true,
-        }
-    }
-
-    /// JSON that is safe to show.
-    pub fn masked(&self) -> serde_json::Value {
-        match self {
-            Self::Array(items) => items.iter().map(Self::masked).collect(),
-            Self::Object(object) => {
-                object.iter().map(|(key, value)| (key.clone(), value.masked())).collect()
-            }
-            leaf if leaf.has_secret() => SECRET_TEXT.into(),
-            leaf => leaf.reveal().unwrap_or_else(|| DEFERRED_TEXT.into()),
         }
     }
 
@@ -238,9 +229,11 @@ impl Value {
         }
     }
 
+    /// Passes over objects that hold nothing secret or deferred.
     fn visit<'a>(&'a self, visitor: &mut impl FnMut(&'a Value)) {
         visitor(self);
         match self {
+            Self::Object(_) if self.is_known() && !self.has_secret() => {}
             Self::Secret(inner) => inner.visit(visitor),
             Self::Array(items) => items.iter().for_each(|item| item.visit(visitor)),
             Self::Object(object) => object.values().for_each(|item| item.visit(visitor)),
@@ -253,13 +246,16 @@ impl Value {
 }
 
 /// Looks a name up as ARM does: exactly, or else in any letter case.
-pub(crate) fn property<'a, T>(map: &'a IndexMap<String, T>, key: &str) -> Option<&'a T> {
+pub(crate) fn property<'a, T>(
+    map: &'a IndexMap<String, T, impl BuildHasher>,
+    key: &str,
+) -> Option<&'a T> {
     map.get(key).or_else(|| map.iter().find(|(name, _)| same_name(name, key)).map(|(_, item)| item))
 }
 
 /// As [`property`], paying for the search that a name in another letter case takes.
 pub(crate) fn position<T>(
-    map: &IndexMap<String, T>,
+    map: &IndexMap<String, T, impl BuildHasher>,
     key: &str,
     budget: &Budget,
 ) -> Result<Option<usize>, functions::Fault> {

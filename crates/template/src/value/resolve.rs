@@ -33,7 +33,7 @@ impl Resolver<'_> {
     fn value(&mut self, value: &Value) -> Result<Value, Fault> {
         Ok(match value {
             Value::Array(items) => Value::Array(self.all(items)?),
-            Value::Object(object) => {
+            Value::Object(object) if !value.is_known() => {
                 // Collecting results would not know the size, and leave room for twice as many.
                 let mut resolved = Object::with_capacity(object.len());
                 for (key, item) in object {
@@ -46,9 +46,9 @@ impl Resolver<'_> {
             Value::Deferred(deferred) => {
                 self.node(deferred.node())?.unwrap_or_else(|| value.clone())
             }
-            scalar => {
-                self.budget.read(scalar)?;
-                scalar.clone()
+            known => {
+                self.budget.read(known)?;
+                known.clone()
             }
         })
     }

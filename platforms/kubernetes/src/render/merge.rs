@@ -11,12 +11,12 @@ pub fn over(base: &mut Value, patch: &Value) {
 
 fn merge(field: &str, base: &mut Value, patch: &Value) {
     match patch {
-        Value::Object(fields) => {
+        Value::Object(fields) if base.as_object().is_some() || !is_plain(patch) => {
             if directive(patch) == Some("delete") {
                 return *base = Value::Null;
             }
             if directive(patch) == Some("replace") || base.as_object().is_none() {
-                *base = Value::Object(Object::new());
+                *base = Value::Object(Object::with_capacity(fields.len()));
             }
             for (key, value) in fields.iter().filter(|(key, _)| *key != DIRECTIVE) {
                 merge(key, entry(base, &[key]), value);
@@ -138,6 +138,15 @@ fn same(key: &str, left: &Value, right: &Value) -> bool {
 
 fn directive(value: &Value) -> Option<&str> {
     at(value, &[DIRECTIVE])?.as_str()
+}
+
+/// Whether merging it over nothing is sure to give the same value.
+fn is_plain(patch: &Value) -> bool {
+    match patch {
+        Value::Object(fields) => fields.iter().all(|(key, it)| key != DIRECTIVE && is_plain(it)),
+        Value::Array(_) => false,
+        _ => true,
+    }
 }
 
 fn is_list_directive(item: &Value) -> bool {

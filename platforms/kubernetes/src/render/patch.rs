@@ -93,7 +93,7 @@ pub fn of(environment: &Environment, workload: &Workload, kind: Kind, written: &
         service: take(&mut value, "service").filter(|service| !service.is_null()),
         base_service: take(&mut base, "service"),
         account: take(&mut base, "account"),
-        companions: companions.unwrap_or_default().into_values().collect(),
+        companions: companions.unwrap_or_default().into_iter().map(|(_, it)| it).collect(),
         workload: if value.is_null() { Value::Object(Object::new()) } else { value },
         diagnostics,
     }

@@ -15,6 +15,7 @@ use crate::input::{has_extension, read_text};
 const STDIN_LIMIT: u64 = 32 << 20;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Native {
     /// From manifests, or what `kubectl get -o yaml` prints
     #[command(alias = "k8s")]
