@@ -7,6 +7,7 @@ browser_up() {
     # Debian keeps only the latest Chromium for long, so it has no pin.
     apt_install 'chromium-headless-shell=*' 'fonts-dejavu-core=*'
     install_with pip playwright playwright==1.66.1
+    quietly cc -shared -fPIC -Wall -Werror -o "$PKG/steady_network.so" "$HERE/components/steady_network.c"
 }
 
 browser_down() { :; }

@@ -4,6 +4,7 @@ The one argument is JSON: the name of a tour, and what the tour needs to know.
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -204,7 +205,9 @@ def main() -> None:
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=given["chromium"], args=["--no-proxy-server"]
+            executable_path=given["chromium"],
+            args=["--no-proxy-server"],
+            env={**os.environ, "LD_PRELOAD": given["preload"]},
         )
         context = browser.new_context(color_scheme="light", reduced_motion="reduce")
         context.set_default_timeout(PATIENCE_MS)

@@ -17,20 +17,23 @@ const MARKUP: &str = "<script>window.hacked=1</script><img src=x onerror=window.
 struct Chromium {
     python: PathBuf,
     program: PathBuf,
+    preload: PathBuf,
 }
 
 impl Chromium {
     fn find() -> Option<Self> {
         let python = radii_testkit::testbed_path("pkg/playwright/bin/python");
         let program = PathBuf::from("/usr/bin/chromium-headless-shell");
-        if !python.exists() || !program.exists() {
+        let preload = radii_testkit::testbed_path("pkg/steady_network.so");
+        if !python.exists() || !program.exists() || !preload.exists() {
             return skip("there is no browser: run `testbed/testbed up browser`");
         }
-        Some(Self { python, program })
+        Some(Self { python, program, preload })
     }
 
     fn browse(&self, site: &Site, mut given: Value) {
         (given["chromium"], given["markup"]) = (json!(self.program), MARKUP.into());
+        given["preload"] = json!(self.preload);
         let script = site.write("browse.py", include_str!("browse.py"));
         site.succeed(
             site.command(self.python.to_str().unwrap()).arg(script).arg(given.to_string()),
