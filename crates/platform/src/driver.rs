@@ -17,7 +17,7 @@ use crate::NativeObject;
 
 pub type Outputs = serde_json::Map<String, serde_json::Value>;
 
-/// One serves a command's work on an environment and on that environment's applications.
+/// One may serve a command's work on an environment and on that environment's applications.
 #[async_trait]
 pub trait Driver: Send + Sync {
     /// Called once, before anything else: is the API there, and is it the right one?

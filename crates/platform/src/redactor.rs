@@ -8,7 +8,6 @@ use radii_template::SECRET_TEXT;
 const SHORTEST: usize = 4;
 
 /// Holds the longest first, so that a URL is masked before the password in it.
-#[derive(Default)]
 pub struct Redactor(Vec<String>);
 
 impl Redactor {

@@ -13,7 +13,6 @@ const SHORTEST_SECRET: usize = 6;
 pub struct Shown {
     pub holds_data: bool,
     secrets: Vec<String>,
-    redactor: Redactor,
     outputs: Json,
 }
 
@@ -22,17 +21,16 @@ impl Shown {
     pub fn read(printed: &str, given: Vec<String>) -> Self {
         let mut state: Json = serde_json::from_str(printed).unwrap_or_default();
         let outputs = state.pointer_mut("/values/outputs").map(Json::take).unwrap_or_default();
-        let mut shown = Self { secrets: given, outputs, ..Self::default() };
+        let mut shown = Self { holds_data: false, secrets: given, outputs };
         shown.add_module(&state["values"]["root_module"]);
         let declared = shown.outputs["all"]["value"]["result"]["secrets"].clone();
         shown.add_secrets(&declared, &true.into());
         shown.secrets.retain(|it| it.len() >= SHORTEST_SECRET);
-        shown.redactor = shown.secrets.iter().cloned().collect();
         shown
     }
 
     pub fn mask(&self, text: &str) -> String {
-        self.redactor.mask(text)
+        self.secrets.iter().cloned().collect::<Redactor>().mask(text)
     }
 
     /// Those that may be shown, and those that may not. Modules mark a `result` sensitive as a

@@ -46,8 +46,8 @@ impl Engine {
         let host = std::env::var("DOCKER_HOST").ok().filter(|host| !host.is_empty());
         let host = host.or_else(host_of_context).unwrap_or_else(|| DEFAULT_HOST.to_owned());
         let greeting = async {
-            // Asked only once, since the engine runs several programs to answer it.
             let api = bollard::Docker::connect_with_host(&host)?;
+            // Asked only once, since the engine runs several programs to answer it.
             Ok::<_, Error>((api.version().await?, api))
         };
         let (version, api) = match tokio::time::timeout(GREETING_LIMIT, greeting).await {
