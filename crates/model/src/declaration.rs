@@ -19,6 +19,9 @@ pub struct Declaration {
     pub custom: Option<Box<Custom>>,
     /// The ids that its template put before it.
     pub depends_on: Vec<String>,
+    /// Those of them that a `dependsOn` or a batch asks for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waits_for: Vec<String>,
     /// The deployment that declared it. Only that one prunes it.
     pub deployment: String,
     /// What its relative paths start from.
@@ -51,6 +54,7 @@ impl Declaration {
             native: None,
             custom: None,
             depends_on: Vec::new(),
+            waits_for: Vec::new(),
             deployment: String::new(),
             folder: PathBuf::new(),
             at: Location::default(),
@@ -95,6 +99,7 @@ impl Declaration {
             native,
             custom: custom.map(Box::new),
             depends_on: resource.depends_on.clone(),
+            waits_for: resource.waits_for.clone(),
             deployment: String::new(),
             folder: folder.components().collect(),
             at,

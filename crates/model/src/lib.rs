@@ -14,6 +14,6 @@ pub mod schema;
 pub use addresses::{Address, Locate, rewrite_addresses};
 pub use declaration::{Declaration, Native, check_body, check_name, mask_sensitive, masked_body};
 pub use id::{ResourceId, Scope};
-pub use link::{Linked, Node, RecipeCall, RecipeRun, Recipes, World, descend, link};
+pub use link::{Linked, Node, Predecessor, RecipeCall, RecipeRun, Recipes, World, descend, link};
 pub use portable::*;
 pub use read::{check_library_item, read_environment, read_extensions};

@@ -127,6 +127,9 @@ pub struct Lifecycle {
     pub borrowed: bool,
     /// It stands for many things, and [`crate::Driver::rehearse`] says which of them change.
     pub rehearsed: bool,
+    /// Sending it runs a job, so it is not put again when its replacement fails. The engine sets
+    /// this for workloads.
+    pub runs_once: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -31,6 +31,19 @@ impl<'a> Lowerer<'a, '_> {
         for expr in source.into_iter().chain(&deployed.condition).chain([&deployed.body]) {
             self.find_mentions(expr, source.map(|source| source.id), &mut waiting);
         }
+        self.keys_of(waiting)
+    }
+
+    pub(super) fn stated_dependencies(&mut self, deployed: &'a Deployed) -> Vec<Expr> {
+        let mut waiting = Vec::new();
+        if let Some(list) = deployed.property("dependsOn") {
+            let own_loop = deployed.repeat.as_ref().map(|header| header.source.id);
+            self.find_mentions(list, own_loop, &mut waiting);
+        }
+        self.keys_of(waiting)
+    }
+
+    fn keys_of(&mut self, mut waiting: Vec<Mention<'a>>) -> Vec<Expr> {
         let (mut found, mut variables) = (IndexMap::new(), HashSet::new());
         // A queue, so that a long chain of variables does not deepen the stack.
         for next in 0.. {

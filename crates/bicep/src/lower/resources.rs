@@ -26,6 +26,7 @@ impl<'a> Lowerer<'a, '_> {
             condition: self.condition(id),
             placement: self.placement(id, own_scope),
             depends_on: self.dependencies(id, deployed),
+            waits_for: self.stated_dependencies(deployed),
             metadata: decorations.all_metadata(),
             ..Declaration::default()
         };

@@ -33,6 +33,7 @@ mod import;
 mod kubernetes;
 mod lambda;
 mod managed;
+mod order;
 mod places;
 mod portability;
 mod process;

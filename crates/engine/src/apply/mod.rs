@@ -161,7 +161,8 @@ impl Run<'_> {
             objects.iter().map(|_| watch::Sender::new(Reached::Nothing)).collect();
         let relied_on: BTreeSet<_> = waits.iter().flat_map(|it| &it.ready).collect();
         let tasks = objects.iter().zip(&waits).enumerate().map(|(index, (object, waits))| {
-            let (signals, is_relied_on) = (&signals, relied_on.contains(&index));
+            let is_awaited = self.work.is_some_and(|work| work.awaited.contains(&object.key));
+            let (signals, is_relied_on) = (&signals, is_awaited || relied_on.contains(&index));
             async move {
                 let needs = [
                     (&waits.sent, Reached::Sent),

@@ -117,6 +117,8 @@ impl Run<'_> {
             }
         }
 
+        earlier.retain(|_, object| !object.lifecycle.runs_once);
+
         // They get the outputs that they had, such as the image before it was rebuilt.
         let mut known = Known::of(before, &self.session.engine.store);
         gone.iter().for_each(|key| known.forget(key));

@@ -123,8 +123,8 @@ fn next_revision(latest: Option<&Revision>, work: &Work, changes: bool, cause: &
 fn desired_state(work: &Work, stored: &Stored) -> Batch {
     let is_stored = |old: &Declaration, new: &Declaration| {
         old.same_as(new)
-            && (&old.deployment, &old.folder, &old.at, &old.depends_on)
-                == (&new.deployment, &new.folder, &new.at, &new.depends_on)
+            && (&old.deployment, &old.folder, &old.at, &old.depends_on, &old.waits_for)
+                == (&new.deployment, &new.folder, &new.at, &new.depends_on, &new.waits_for)
     };
     let mut batch = Batch::default();
     if !stored.head.as_ref().is_some_and(|old| is_stored(old, &work.head)) {

@@ -6,6 +6,7 @@ mod host;
 mod intent;
 mod place;
 mod recipes;
+mod sequence;
 mod target;
 mod work;
 
@@ -49,6 +50,7 @@ impl Desired {
             desired.add_environment(catalog, snapshot, intent, chance, head, &library);
         }
         desired.check_uses(snapshot, intent);
+        desired.diagnostics.extend(sequence::across_scopes(&desired.works));
         desired.tidy(snapshot, intent);
         desired
     }

@@ -9,12 +9,12 @@ use radii_model::{
     Application, Declaration, Environment, Linked, Output, ResourceId, Scope, World, descend, link,
     read_extensions, rewrite_addresses,
 };
-use radii_platform::{Context, NativeObject, Platform, Rendered};
+use radii_platform::{Context, NativeObject, ObjectKey, Platform, Rendered};
 use radii_template::{Diagnostic, Location, Lookup, Object, Reference, Severity, Value};
 
 use super::host::Chance;
 use super::intent::Union;
-use super::{RecipeSources, fit, recipes};
+use super::{RecipeSources, fit, recipes, sequence};
 use crate::plan::order;
 use crate::state::{Endpoint, Images, Notes, Snapshot, Summary};
 
@@ -31,6 +31,8 @@ pub(crate) struct Work {
     pub graph: Graph,
     /// Only other objects' outputs are still deferred in these.
     pub objects: Vec<NativeObject>,
+    /// The objects that a `dependsOn` or a batch makes others wait for.
+    pub awaited: BTreeSet<ObjectKey>,
     pub outputs: BTreeMap<ResourceId, Object>,
     pub endpoints: Vec<radii_platform::Endpoint>,
     /// Resources that wait for a value. Their objects are neither sent nor pruned.
@@ -136,6 +138,7 @@ impl Work {
             notes,
             linked,
             objects: Vec::new(),
+            awaited: BTreeSet::new(),
             outputs: BTreeMap::new(),
             endpoints: Vec::new(),
             is_unsure: setting.is_unsure,
@@ -192,7 +195,10 @@ impl Work {
 
         let known: Vec<_> =
             [Some(&self.outputs), outer.map(|work| &work.outputs)].into_iter().flatten().collect();
+        let jobs = application.workloads.iter().filter(|it| it.runs_once());
+        let jobs: HashSet<_> = jobs.map(|it| &it.id).collect();
         for object in &mut self.objects {
+            object.lifecycle.runs_once |= object.runs.is_some() && jobs.contains(&object.resource);
             for value in [&mut object.body, &mut object.settings, &mut object.readiness] {
                 if !value.is_known() {
                     *value = with_outputs(value, &known);
@@ -200,6 +206,7 @@ impl Work {
             }
         }
         found.extend(self.check_objects());
+        self.awaited = sequence::impose(&self.linked, &mut self.objects, &mut found);
         if self.environment.simulated && !snapshot.is_offline() {
             (self.objects, self.endpoints, self.waiting) = Default::default();
         }
@@ -315,12 +322,16 @@ fn with_outputs(value: &Value, known: &[&BTreeMap<ResourceId, Object>]) -> Value
     value.resolve(&mut lookup).unwrap_or_else(|_| value.clone())
 }
 
-/// The resources that wait for a value, and all that use those.
+/// The resources that wait for a value, and all that use those or come after them.
 fn waiting(linked: &Linked) -> BTreeMap<ResourceId, Location> {
     let mut waiting = linked.waiting.clone();
     let mut users: HashMap<&ResourceId, Vec<&ResourceId>> = HashMap::new();
     for (user, targets) in linked.edges.iter().filter(|_| !waiting.is_empty()) {
         targets.iter().for_each(|target| users.entry(&target.id).or_default().push(user));
+    }
+    for (user, firsts) in linked.predecessors.iter().filter(|_| !waiting.is_empty()) {
+        let firm = firsts.iter().filter(|first| !first.has_gateway);
+        firm.for_each(|first| users.entry(&first.id).or_default().push(user));
     }
     let mut next: Vec<_> = linked.waiting.iter().collect();
     while let Some((id, at)) = next.pop() {

@@ -1,6 +1,6 @@
 //! The order in which objects are sent and deleted.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
@@ -79,16 +79,69 @@ pub(crate) fn waits(objects: &[NativeObject]) -> Vec<Waits> {
         .map(|it| Waits {
             sent: index.find(&referenced(it)),
             ready: index.find(&it.after),
-            preferred: index.find(&it.preferably_after),
+            preferred: Vec::new(),
         })
         .collect();
-    let all: Vec<_> =
-        waits.iter().map(|it| [&it.sent[..], &it.ready, &it.preferred].concat()).collect();
-    let group = group_numbers(&all);
-    for (from, waits) in waits.iter_mut().enumerate() {
-        waits.preferred.retain(|to| group[to] != group[&from]);
+    let mut edges: Vec<_> = waits.iter().map(|it| [&it.sent[..], &it.ready].concat()).collect();
+    let preferred = preferences(objects);
+    for ((from, to), fits) in preferred.iter().zip(admit(&mut edges, &preferred)) {
+        waits[*from].preferred.extend(fits.then_some(to));
     }
     waits
+}
+
+/// That one object wait for another, as positions in the list.
+pub(crate) struct Wish {
+    pub from: usize,
+    pub to: usize,
+    pub yields_to_traffic: bool,
+}
+
+/// Adds the wishes that form no cycle to the objects' preferences, and drops the preferences that
+/// stand against them. Says of each wish whether it was granted.
+pub(crate) fn grant(objects: &mut [NativeObject], wishes: &[Wish]) -> Vec<bool> {
+    let mut edges = hard_edges(objects);
+    let mut granted = vec![false; wishes.len()];
+    let mut consider = |edges: &mut Vec<Vec<usize>>, yielding: bool| {
+        let turn = || wishes.iter().enumerate().filter(|(_, it)| it.yields_to_traffic == yielding);
+        let fits = admit(edges, &Vec::from_iter(turn().map(|(_, it)| (it.from, it.to))));
+        turn().zip(fits).for_each(|((number, _), fits)| granted[number] = fits);
+    };
+    consider(&mut edges, false);
+    let traffic = preferences(objects);
+    let fitting = admit(&mut edges, &traffic);
+    consider(&mut edges, true);
+
+    let wished = wishes.iter().map(|it| (it.from, it.to)).zip(granted.iter().copied());
+    let mut preferred = vec![BTreeSet::new(); objects.len()];
+    for ((from, to), fits) in traffic.into_iter().zip(fitting).chain(wished) {
+        preferred[from].extend(fits.then(|| objects[to].key.clone()));
+    }
+    for (object, keys) in objects.iter_mut().zip(preferred) {
+        object.preferably_after = Vec::from_iter(keys);
+    }
+    granted
+}
+
+fn preferences(objects: &[NativeObject]) -> Vec<(usize, usize)> {
+    let index = Index::new(objects.iter());
+    let of = |(from, object): (usize, &NativeObject)| {
+        index.find(&object.preferably_after).into_iter().map(move |to| (from, to))
+    };
+    objects.iter().enumerate().flat_map(of).collect()
+}
+
+/// Adds the candidates that are part of no cycle, and says of each whether it is one of those.
+fn admit(edges: &mut [Vec<usize>], candidates: &[(usize, usize)]) -> Vec<bool> {
+    let mut all = edges.to_vec();
+    candidates.iter().for_each(|(from, to)| all[*from].push(*to));
+    let group = group_numbers(&all);
+    let admit_one = |&(from, to): &(usize, usize)| {
+        let fits = group[&from] != group[&to];
+        edges[from].extend(fits.then_some(to));
+        fits
+    };
+    candidates.iter().map(admit_one).collect()
 }
 
 /// For each object, those that must be deleted before it. Instances of several revisions may

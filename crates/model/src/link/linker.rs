@@ -38,6 +38,9 @@ impl Linker<'_> {
 
     /// A recipe may declare the very resource that called it, which then takes the caller's place.
     pub fn link_all(&mut self, declarations: Vec<Declaration>, made_by: Option<&ResourceId>) {
+        let maker = made_by.and_then(|id| self.nodes().find(id.key()));
+        let inherited =
+            maker.map(|it| [&it.declaration.waits_for[..], &it.makers_wait_for].concat());
         let mut added = BTreeSet::new();
         for mut declaration in declarations {
             let alias = declaration.native.as_ref().map(|native| native.alias.as_str());
@@ -76,7 +79,8 @@ impl Linker<'_> {
                 && self.world.recipes.has_own(type_name);
             let id = ScopedId { scope: self.scope.clone(), id: declaration.id.clone() };
             let node = Node::new(id, declaration, is_delegated, self.world.qualify);
-            added.insert(self.nodes.insert_full(key, Node { made_by, ..node }).0);
+            let makers_wait_for = inherited.clone().unwrap_or_default();
+            added.insert(self.nodes.insert_full(key, Node { made_by, makers_wait_for, ..node }).0);
         }
 
         let mut order = DiGraphMap::<usize, ()>::new();

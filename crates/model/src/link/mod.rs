@@ -7,6 +7,7 @@ mod calls;
 mod datastores;
 mod linker;
 mod node;
+mod predecessors;
 mod provision;
 mod resolve;
 
@@ -17,6 +18,7 @@ use linker::Linker;
 pub(crate) use node::Nodes;
 use node::node_key;
 pub use node::{Node, descend};
+pub use predecessors::Predecessor;
 use radii_template::{Diagnostic, Location, Lookup, Object, Origin, Reference, Value};
 use resolve::source_id;
 
@@ -74,6 +76,8 @@ pub struct Linked {
     pub application: Application,
     /// From each resource to those that it connects to, routes to, mounts, reads or names.
     pub edges: BTreeMap<ResourceId, BTreeSet<ScopedId>>,
+    /// What each resource is told to wait for.
+    pub predecessors: BTreeMap<ResourceId, Vec<Predecessor>>,
     /// Resources whose shape waits for a value, and where. They are in `application` as far as they
     /// could be read.
     pub waiting: BTreeMap<ResourceId, Location>,
@@ -114,8 +118,11 @@ pub fn link<'a>(
     all.extend(diagnostics);
     let natives = nodes.values().enumerate().filter(|(_, it)| it.declaration.native.is_some());
     let natives = natives.map(|(index, it)| (it.id.id.key().to_owned(), index)).collect();
-    let mut linked = Linked { application, edges, waiting, diagnostics: all, nodes, natives };
+    let predecessors = BTreeMap::new();
+    let mut linked =
+        Linked { application, edges, predecessors, waiting, diagnostics: all, nodes, natives };
     linked.find_calls(world.outer, world.qualify);
+    linked.predecessors = linked.find_predecessors();
     linked
 }
 

@@ -16,6 +16,8 @@ pub struct Node {
     pub declaration: Declaration,
     /// The resource whose recipe made it.
     pub made_by: Option<ResourceId>,
+    /// What the resource that it was made for waits for, and so on outwards.
+    pub(super) makers_wait_for: Vec<String>,
     /// What a reader sees: those written, those computed, and none that is write-only.
     pub properties: Object,
     /// The checked body, with references to other resources resolved.
@@ -80,6 +82,7 @@ impl Node {
             id,
             declaration,
             made_by: None,
+            makers_wait_for: Vec::new(),
             properties: early.as_object().cloned().unwrap_or_default(),
             written: Value::Null,
             secrets: Object::new(),

@@ -47,6 +47,14 @@ impl Workload {
         self.restart.as_ref().map_or(Restart::Always, |restart| restart.value)
     }
 
+    /// Whether it is a job that a deploy runs, and that serves nothing meanwhile.
+    pub fn runs_once(&self) -> bool {
+        let serves = |it: &Container| !it.ports.is_empty() || it.readiness.is_some();
+        self.restart_policy() != Restart::Always
+            && self.schedule.is_none()
+            && !self.containers.first().is_some_and(serves)
+    }
+
     /// Whether an update must stop the old containers before it starts the new ones.
     pub fn has_single_writer_volume(&self) -> bool {
         self.volumes.iter().any(|volume| {

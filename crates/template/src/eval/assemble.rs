@@ -29,6 +29,8 @@ struct Node {
     /// Its stretch of `order`: itself, or all that a module holds.
     resources: Range<usize>,
     needs: Vec<MemberId>,
+    /// Those of its needs that a `dependsOn` or a batch asks for.
+    stated: Vec<MemberId>,
     /// It waits for a loop whose length is deferred.
     waiting: bool,
     /// It is postponed, or holds something that is.
@@ -101,8 +103,7 @@ impl<'a> Evaluator<'a> {
                 let earlier = batch.and_then(|size| {
                     deployed.chunks(size).nth((deployed.len() / size).checked_sub(1)?)
                 });
-                let needs = [&of_loop.reads, earlier.unwrap_or_default()].concat();
-                if self.visit(member, needs, walk)? {
+                if self.visit(member, &of_loop.reads, earlier.unwrap_or_default(), walk)? {
                     deployed.push(member);
                 }
             }
@@ -125,7 +126,13 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Returns whether the member takes part in the deployment.
-    fn visit(&mut self, member: MemberId, mut needs: Vec<MemberId>, walk: &mut Walk) -> Flow<bool> {
+    fn visit(
+        &mut self,
+        member: MemberId,
+        read_by_loop: &[MemberId],
+        batch_before: &[MemberId],
+        walk: &mut Walk,
+    ) -> Flow<bool> {
         let declaration = self.members[member].declaration;
         let (content, trail) = self.aside(|this| {
             if this.presence(member)? == Some(false) {
@@ -151,12 +158,23 @@ impl<'a> Evaluator<'a> {
                 location: declaration.location.clone(),
             }),
         }
-        needs.extend(trail.reads);
+        // The faults of these are on the trail already.
+        let ((), stated) = self.aside(|this| {
+            declaration.waits_for.iter().try_for_each(|dependency| this.depend(member, dependency))
+        })?;
+        let stated = [batch_before, &stated.reads].concat();
+        let needs = [read_by_loop, batch_before, &trail.reads].concat();
         self.budget.spend(needs.len())?;
         let incomplete = walk.postponed.len() > postponed;
         walk.nodes.insert(
             member,
-            Node { resources: first..walk.order.len(), needs, waiting: trail.waiting, incomplete },
+            Node {
+                resources: first..walk.order.len(),
+                needs,
+                stated,
+                waiting: trail.waiting,
+                incomplete,
+            },
         );
         Ok(true)
     }
@@ -221,44 +239,49 @@ impl<'a> Evaluator<'a> {
         let rank = |id: &str| deployed.get_index_of(&id.to_lowercase());
         let ranks: Vec<_> = resources().map(|resource| rank(&resource.id)).collect();
         for (&(index, member), own) in walk.order.iter().zip(&ranks) {
-            let (stretches, blocked) = self.awaited(member, walk)?;
-            let mut needed: Vec<_> = stretches
-                .into_iter()
-                .flat_map(|stretch| &ranks[stretch])
-                .flatten()
-                .copied()
-                .collect();
-            let resource = &mut self.resources[index];
-            for reference in resource.body.references() {
+            let ranked = |stretches: Vec<Range<usize>>| {
+                Vec::from_iter(stretches.into_iter().flat_map(|it| &ranks[it]).flatten().copied())
+            };
+            let ids = |mut ranks: Vec<usize>| -> Flow<Vec<String>> {
+                ranks.sort_unstable();
+                ranks.dedup();
+                let others = ranks.into_iter().filter(|rank| Some(*rank) != *own);
+                let paid = |id: &String| self.budget.spend(id.len() / 32).map(|()| id.clone());
+                others.map(|rank| paid(&deployed[rank])).collect()
+            };
+            let (stretches, blocked) = self.awaited(member, walk, |node| &node.needs)?;
+            let (stated, _) = self.awaited(member, walk, |node| &node.stated)?;
+            let mut needed = ranked(stretches);
+            for reference in self.resources[index].body.references() {
                 if let Source::Resource(id) | Source::Action { resource: id, .. } =
                     &reference.source
                 {
                     needed.extend(rank(id));
                 }
             }
-            needed.sort_unstable();
-            needed.dedup();
-            for id in
-                needed.into_iter().filter(|rank| Some(*rank) != *own).map(|rank| &deployed[rank])
-            {
-                self.budget.spend(id.len() / 32)?;
-                resource.depends_on.push(id.clone());
-            }
+            let (depends_on, waits_for) = (ids(needed)?, ids(ranked(stated))?);
+            let resource = &mut self.resources[index];
+            (resource.depends_on, resource.waits_for) = (depends_on, waits_for);
             resource.blocked = blocked;
         }
         Ok(())
     }
 
     /// The stretches of the order that a member waits for, and whether any of it is postponed.
-    fn awaited(&self, member: MemberId, walk: &Walk) -> Flow<(Vec<Range<usize>>, bool)> {
+    fn awaited(
+        &self,
+        member: MemberId,
+        walk: &Walk,
+        needs: fn(&Node) -> &[MemberId],
+    ) -> Flow<(Vec<Range<usize>>, bool)> {
         let enclosing = |inner: &MemberId| self.scopes[self.members[*inner].env.scope].module;
         let mut sources: Vec<MemberId> = std::iter::successors(Some(member), enclosing).collect();
         let (mut seen, mut stretches, mut blocked) = (HashSet::new(), Vec::new(), false);
         while let Some(source) = sources.pop() {
             let Some(node) = walk.nodes.get(&source) else { continue };
             blocked |= node.waiting;
-            self.budget.spend(node.needs.len())?;
-            for &need in node.needs.iter().filter(|need| seen.insert(**need)) {
+            self.budget.spend(needs(node).len())?;
+            for &need in needs(node).iter().filter(|need| seen.insert(**need)) {
                 let Some(needed) = walk.nodes.get(&need) else { continue };
                 self.budget.spend(needed.resources.len())?;
                 blocked |= needed.incomplete;

@@ -99,6 +99,8 @@ pub struct Resource {
     pub body: Value,
     /// The ids of the deployed resources that must come first, sorted.
     pub depends_on: Vec<String>,
+    /// Those of them that a `dependsOn` or a batch asks for, on it or on a module around it.
+    pub waits_for: Vec<String>,
     /// Whether it also depends on something in [`Evaluation::postponed`], and must wait with it.
     pub blocked: bool,
     /// Of the body. Its location is the declaration's.

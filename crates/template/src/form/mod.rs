@@ -124,6 +124,8 @@ pub struct Declaration {
     /// because reading an id or a name makes none. One on an `existing` resource passes on to
     /// that resource's own dependencies, and one on a false condition is dropped.
     pub depends_on: Vec<Expr>,
+    /// Those of them that stand in its `dependsOn`. ARM JSON does not tell the two apart.
+    pub waits_for: Vec<Expr>,
     /// Written beside the resource in ARM JSON, and no part of its body: `description`.
     pub metadata: Object,
     /// Other keys to write beside the resource, such as `@options`. Not evaluated.

@@ -185,6 +185,7 @@ fn describe(object: &mut NativeObject, kind: &str) {
     };
     let pod = at(&object.body, pod).filter(|_| !pod.is_empty());
     object.runs = pod.map(|pod| Runs { containers: containers(pod), replica: None });
+    object.lifecycle.runs_once = kind == "Job";
     object.public = match kind {
         "Service" => object.body.get("spec").is_some_and(service::is_public),
         _ => matches!(kind, "Ingress" | "Gateway" | "HTTPRoute" | "GRPCRoute" | "TLSRoute"),

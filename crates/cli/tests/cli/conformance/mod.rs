@@ -106,3 +106,18 @@ pub fn assert_says(printed: &str, parts: &[&str]) {
         assert!(printed.contains(part), "`{part}` is not in:\n{printed}");
     }
 }
+
+/// By the lines of a deploy's progress, all of `first` was ready before `second` was started.
+#[track_caller]
+pub fn assert_waited(printed: &str, first: &str, second: &str) {
+    let lines: Vec<_> = printed.lines().collect();
+    let says = |name: &str, word: &str| {
+        let start = format!("{name}: {word} ");
+        move |line: &&str| line.starts_with(&start)
+    };
+    let ready = lines.iter().rposition(says(first, "created"));
+    // A workload's other objects may be made meanwhile. The one that runs is the last.
+    let started = lines.iter().rposition(says(second, "creating"));
+    let has_waited = ready.zip(started).is_some_and(|(ready, started)| ready < started);
+    assert!(has_waited, "`{second}` did not wait for `{first}`:\n{printed}");
+}

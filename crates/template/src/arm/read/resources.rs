@@ -85,6 +85,7 @@ impl Reader<'_> {
                 .collect(),
             ..Declaration::default()
         };
+        declaration.waits_for.clone_from(&declaration.depends_on);
         if let (Some(node), Some(alias)) = (extension, &declaration.extension)
             && property(&template.extensions, alias).is_none()
         {

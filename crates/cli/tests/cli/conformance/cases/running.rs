@@ -3,7 +3,7 @@
 use radii_testkit::unique;
 
 use super::Outcome;
-use crate::conformance::Site;
+use crate::conformance::{Object, Site, assert_waited};
 
 pub fn create_and_delete(site: &Site) -> Outcome {
     let shop = site.fixture("peers")?;
@@ -120,13 +120,24 @@ pub fn sidecar_and_init_container(site: &Site) -> Outcome {
 
 pub fn job(site: &Site) -> Outcome {
     let shop = site.fixture("job")?;
-    shop.deploy();
+    assert_waited(&site.exits(0, &mut shop.plain_command("deploy")), "job", "web");
+    site.assert_replicas("web", 1);
     let finished = site.objects();
     shop.deploy();
     assert_eq!(site.objects(), finished, "an unchanged job ran again");
 
     let printed = shop.with("code", "7").fail();
     assert!(printed.contains("app was told to exit with 7"), "{printed}");
+    let (_, afterwards) = printed.split_once("job: failed").unwrap();
+    let is_started = |word| afterwards.contains(&format!("job: {word} "));
+    assert!(!["creating", "updating", "replacing"].iter().any(is_started), "{printed}");
+    let serving = |all: Vec<Object>| {
+        Vec::from_iter(all.into_iter().filter(|it| it.resource == "web" && it.replicas > 0))
+    };
+    assert_eq!(serving(site.objects()), serving(finished), "{printed}");
+    shop.assert_serves("web", "/env/MESSAGE", "0");
+
+    shop.deploy();
     shop.delete();
     site.assert_empty();
     Ok(())
