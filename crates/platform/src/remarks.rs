@@ -1,6 +1,6 @@
 //! The errors, warnings and notes of rendering, under the same codes on every platform.
 
-use radii_model::ResourceId;
+use radii_model::{ResourceId, Workload};
 use radii_template::{Diagnostic, Location};
 
 use crate::{Context, Rendered};
@@ -28,6 +28,26 @@ pub trait Remarks {
     /// It is done another way, and the application could not notice.
     fn note(&mut self, what: impl Into<String>, of: &ResourceId, at: &Location) {
         self.report(Diagnostic::note("adapted", what), of, at);
+    }
+
+    /// For a platform where one success passes a probe that kills, and only such a probe can have
+    /// a grace period, if `has_grace`.
+    fn warn_of_idle_probe_fields(&mut self, workload: &Workload, has_grace: bool) {
+        const GRACE: &str = "terminationGracePeriodSeconds";
+        for container in &workload.containers {
+            let (ready, alive) = (container.readiness.as_ref(), container.liveness.as_ref());
+            let idle = [
+                (GRACE, ready.filter(|it| it.value.termination_grace.is_some())),
+                (GRACE, alive.filter(|it| it.value.termination_grace.is_some() && !has_grace)),
+                ("successThreshold", alive.filter(|it| it.value.success_threshold > 1)),
+            ];
+            for (field, probe) in idle {
+                let Some(probe) = probe else { continue };
+                let message = format!("`{field}` has no effect on this kind of probe");
+                let warning = Diagnostic::warning("ignored", message).hint("remove it");
+                self.report(warning, &workload.id, &probe.at);
+            }
+        }
     }
 
     /// `key` is the part of the environment's `compute` that is at fault.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::sample::{container, places, resource};
+use crate::sample::{container, older_container, places, resource};
 use crate::support::Radii;
 
 fn docker_body(radii: &Radii, flags: &[&str]) -> Value {
@@ -47,6 +47,39 @@ fn what_cannot_be_examined_offline_is_unchecked_and_never_fitting() {
     radii.write_app(&["param count int", &container("web", "", ", replicas: count")]);
     let report = radii.run(&["check", "app.bicep", "--platform", "all", "-o", "json"]).json();
     assert_eq!(report["matrix"][0]["platforms"]["docker"], "unchecked");
+}
+
+#[test]
+fn a_field_of_a_probe_that_a_platform_cannot_use_is_warned_of() {
+    let radii = Radii::new();
+    let probed = |name, kind, field| {
+        let probe = format!("{kind}Probe: {{ httpGet: {{ port: 80, path: '/' }}, {field}: 3 }}");
+        container(name, &format!(", ports: {{ http: {{ containerPort: 80 }} }}, {probe}"), "")
+    };
+    radii.write_app(&[
+        probed("a", "readiness", "terminationGracePeriodSeconds"),
+        probed("b", "liveness", "successThreshold"),
+        probed("c", "liveness", "terminationGracePeriodSeconds"),
+        probed("d", "readiness", "successThreshold"),
+    ]);
+    let lines = [("kubernetes", 4..=5), ("ecs", 4..=5), ("aca", 4..=5), ("aci", 4..=6)];
+    for (platform, lines) in lines {
+        let mut found = radii.diagnostics(&["--platform", platform]);
+        found.retain(|it| it["code"] == "ignored");
+        assert_eq!(places(&found), Vec::from_iter(lines.map(|it| (it, "ignored"))), "{platform}");
+    }
+}
+
+#[test]
+fn an_extension_that_nothing_reads_is_warned_of() {
+    let radii = Radii::new();
+    let with = |name, extension| older_container(name, "", &format!(", extensions: [{extension}]"));
+    radii.write_app(&[
+        with("a", "{ kind: 'kubernetesNamespace', namespace: 'other' }"),
+        with("b", "{ kind: 'aci', resourceGroup: 'other' }"),
+        with("c", "{ kind: 'kubernetesMetadata', labels: { team: 'shop' } }"),
+    ]);
+    assert_eq!(places(&radii.diagnostics(&[])), [(4, "unused"), (5, "unused")]);
 }
 
 #[test]

@@ -45,7 +45,7 @@ pub(super) fn impose(
         let (kept, dropped): (Vec<_>, Vec<_>) = range.partition(|it| granted[*it]);
         awaited.extend(kept.iter().map(|it| objects[wishes[*it].to].key.clone()));
         if !dropped.is_empty() {
-            // A gateway and its targets always need each other, which modules easily hide.
+            // In ARM JSON, handing a gateway's URL to a module makes all in it wait for the gateway.
             let severity = if first.has_gateway { Severity::Note } else { Severity::Warning };
             let remark = not_kept(linked, id, linked.declared(&first.id), "which needs it here");
             remarks.extend(remark.map(|it| Diagnostic { severity, ..it }));
@@ -83,7 +83,8 @@ pub(super) fn across_scopes(works: &[Work]) -> Vec<Diagnostic> {
     }
     let mut warnings = Vec::new();
     for (position, work) in works.iter().enumerate().rev().skip(1) {
-        for resource in work.resources.iter().filter(|it| it.is_fresh()) {
+        let application = work.scope.application().map(|_| &work.head);
+        for resource in work.resources.iter().chain(application).filter(|it| it.is_fresh()) {
             let outside = resource.waits_for.iter().filter(|id| work.linked.node(id).is_none());
             let found = outside.filter_map(|id| homes.get(&*id.to_lowercase())?.first());
             for (home, first) in found.filter(|(home, _)| *home > position) {

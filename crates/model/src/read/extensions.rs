@@ -20,15 +20,22 @@ fn by_kind<'a>(extensions: &Field<'a>) -> Vec<(String, Field<'a>)> {
 pub(super) fn for_platforms(extensions: &Field<'_>, on_workload: bool) -> Vec<Extension> {
     let mut found = Vec::new();
     for (kind, field) in by_kind(extensions) {
-        if !FOR_WORKLOADS.contains(&kind.as_str()) {
-            let mut settings =
-                field.plain().and_then(|it| it.as_object().cloned()).unwrap_or_default();
-            settings.shift_remove("kind");
-            found.push(Extension { kind, settings, at: field.at() });
-        } else if !on_workload {
-            let message = format!("the extension `{kind}` has no effect here");
-            field.report(Diagnostic::warning("unused", message).hint("move it to a container"));
-        }
+        let hint = match kind.as_str() {
+            // Radius stores this one, and never reads it either.
+            "aci" => "set `compute.resourceGroup` on the environment",
+            "kubernetesNamespace" if on_workload => "move it to the application",
+            kind if FOR_WORKLOADS.contains(&kind) && on_workload => continue,
+            kind if FOR_WORKLOADS.contains(&kind) => "move it to a container",
+            _ => {
+                let mut settings =
+                    field.plain().and_then(|it| it.as_object().cloned()).unwrap_or_default();
+                settings.shift_remove("kind");
+                found.push(Extension { kind, settings, at: field.at() });
+                continue;
+            }
+        };
+        let message = format!("the extension `{kind}` has no effect here");
+        field.report(Diagnostic::warning("unused", message).hint(hint));
     }
     found
 }

@@ -37,6 +37,16 @@ struct Node {
     incomplete: bool,
 }
 
+/// What one member waits for.
+#[derive(Default)]
+struct Awaited {
+    /// Of the walk's order.
+    stretches: Vec<Range<usize>>,
+    /// Some of it is postponed.
+    blocked: bool,
+    steps: usize,
+}
+
 impl<'a> Evaluator<'a> {
     pub(super) fn run(
         &mut self,
@@ -242,15 +252,14 @@ impl<'a> Evaluator<'a> {
             let ranked = |stretches: Vec<Range<usize>>| {
                 Vec::from_iter(stretches.into_iter().flat_map(|it| &ranks[it]).flatten().copied())
             };
-            let ids = |mut ranks: Vec<usize>| -> Flow<Vec<String>> {
+            let ids = |mut ranks: Vec<usize>| {
                 ranks.sort_unstable();
                 ranks.dedup();
                 let others = ranks.into_iter().filter(|rank| Some(*rank) != *own);
-                let paid = |id: &String| self.budget.spend(id.len() / 32).map(|()| id.clone());
-                others.map(|rank| paid(&deployed[rank])).collect()
+                Vec::from_iter(others.map(|rank| deployed[rank].clone()))
             };
-            let (stretches, blocked) = self.awaited(member, walk, |node| &node.needs)?;
-            let (stated, _) = self.awaited(member, walk, |node| &node.stated)?;
+            let Awaited { stretches, blocked, steps } = self.awaited(member, walk, |it| &it.needs);
+            self.budget.spend(steps)?;
             let mut needed = ranked(stretches);
             for reference in self.resources[index].body.references() {
                 if let Source::Resource(id) | Source::Action { resource: id, .. } =
@@ -259,7 +268,10 @@ impl<'a> Evaluator<'a> {
                     needed.extend(rank(id));
                 }
             }
-            let (depends_on, waits_for) = (ids(needed)?, ids(ranked(stated))?);
+            let depends_on = ids(needed);
+            depends_on.iter().try_for_each(|id| self.budget.spend(id.len() / 32))?;
+            // These are among the others, and paid for with them.
+            let waits_for = ids(ranked(self.awaited(member, walk, |it| &it.stated).stretches));
             let resource = &mut self.resources[index];
             (resource.depends_on, resource.waits_for) = (depends_on, waits_for);
             resource.blocked = blocked;
@@ -267,25 +279,19 @@ impl<'a> Evaluator<'a> {
         Ok(())
     }
 
-    /// The stretches of the order that a member waits for, and whether any of it is postponed.
-    fn awaited(
-        &self,
-        member: MemberId,
-        walk: &Walk,
-        needs: fn(&Node) -> &[MemberId],
-    ) -> Flow<(Vec<Range<usize>>, bool)> {
+    fn awaited(&self, member: MemberId, walk: &Walk, needs: fn(&Node) -> &[MemberId]) -> Awaited {
         let enclosing = |inner: &MemberId| self.scopes[self.members[*inner].env.scope].module;
         let mut sources: Vec<MemberId> = std::iter::successors(Some(member), enclosing).collect();
-        let (mut seen, mut stretches, mut blocked) = (HashSet::new(), Vec::new(), false);
+        let (mut seen, mut awaited) = (HashSet::new(), Awaited::default());
         while let Some(source) = sources.pop() {
             let Some(node) = walk.nodes.get(&source) else { continue };
-            blocked |= node.waiting;
-            self.budget.spend(needs(node).len())?;
+            awaited.blocked |= node.waiting;
+            awaited.steps += needs(node).len();
             for &need in needs(node).iter().filter(|need| seen.insert(**need)) {
                 let Some(needed) = walk.nodes.get(&need) else { continue };
-                self.budget.spend(needed.resources.len())?;
-                blocked |= needed.incomplete;
-                stretches.push(needed.resources.clone());
+                awaited.steps += needed.resources.len();
+                awaited.blocked |= needed.incomplete;
+                awaited.stretches.push(needed.resources.clone());
                 // What deploys nothing itself passes on what it waits for.
                 if walk.order[needed.resources.clone()]
                     .iter()
@@ -295,6 +301,6 @@ impl<'a> Evaluator<'a> {
                 }
             }
         }
-        Ok((stretches, blocked))
+        awaited
     }
 }

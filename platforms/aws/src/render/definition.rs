@@ -48,6 +48,7 @@ impl Renderer<'_> {
         let key = self.key(kinds::TASK_DEFINITION, &[of.name()], NAME_LIMIT);
         let logs = self.log_group(workload, &key.name);
         let probes = self.probes(workload, front);
+        self.warn_of_idle_probe_fields(workload, true);
 
         // Each of those that run first waits for the one before it, and the others for the last.
         let mut containers = Vec::from_iter(self.file_writer(workload, &mut access));

@@ -36,6 +36,7 @@ pub fn name(environment: &Environment, scope: &Scope, workload: &Workload) -> St
 
 pub fn render(renderer: &mut Renderer<'_>, application: &Application, workload: &Workload) {
     let of = &workload.id;
+    renderer.warn_of_idle_probe_fields(workload, true);
     let ingress = Ingress::of(application, workload);
     let may_end = workload.restart_policy() != Restart::Always;
     let is_job = workload.schedule.is_some() || (may_end && ingress.is_empty());

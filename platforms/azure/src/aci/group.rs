@@ -55,6 +55,7 @@ pub fn workload(
     let mut options = Options::of(renderer.context.environment, workload);
     renderer.rendered.diagnostics.append(&mut options.patch.diagnostics);
     let mut access = renderer.access(application, workload);
+    renderer.warn_of_idle_probe_fields(workload, false);
     let sizes = container::sizes(renderer, workload);
     let mut fields = value!({
         "identity": access.identities.clone(),

@@ -115,15 +115,6 @@ impl Renderer<'_> {
         // Kubernetes takes a grace period only where a probe kills, and one success only there.
         let grace = probe.termination_grace.filter(|_| kills).map(|grace| seconds(grace).max(1));
         let successes = if kills { 1 } else { probe.success_threshold.max(1) };
-        let dropped = match kills {
-            true => (probe.success_threshold > 1).then_some("successThreshold"),
-            false => probe.termination_grace.map(|_| "terminationGracePeriodSeconds"),
-        };
-        if let Some(field) = dropped {
-            let message = format!("`{field}` has no effect on this kind of probe");
-            let warning = radii_template::Diagnostic::warning("ignored", message).hint("remove it");
-            self.report(warning, &workload.id, at);
-        }
         value!({
             kind: check,
             "initialDelaySeconds": Some(seconds(probe.initial_delay)).filter(|delay| *delay > 0),

@@ -33,6 +33,7 @@ impl Renderer<'_> {
         let mut vault = Vault { name: self.vault_name(workload), entries: Object::new() };
         let mut needs = Needs::default();
         self.check_metadata(id, &workload.extensions);
+        self.warn_of_idle_probe_fields(workload, true);
 
         let fields = self.as_written(workload, kind, &mut vault, &mut needs);
         let mut object = self.object(kind.type_name(), &name, id, fields);
