@@ -59,6 +59,15 @@ fn a_dependency_holds_through_modules_batches_and_resources_without_objects() {
 }
 
 #[test]
+fn a_dependency_holds_in_arm_json() {
+    let site = Site::new(Box::new(Process));
+    site.write("app.bicep", &format!("{MODULE_HEAD}\n{}\n{}", job("a"), after("a", &job("b"))));
+    site.succeed(&mut site.radii(&["bicep", "build", "app.bicep"]));
+    let deploy = ["deploy", "app.json", "-e", &site.environment, "-a", "shop"];
+    assert_waited(&site.exits(0, &mut site.radii(&deploy)), "a", "b");
+}
+
+#[test]
 fn what_a_recipe_makes_waits_and_is_waited_for() {
     let site = Site::new(Box::new(Process));
     let own = "var environment = context.environment.id\nvar application = context.application.id";
@@ -85,10 +94,11 @@ fn a_dependency_wins_over_calls_and_over_no_wait() {
     let resources = [server("api", "http://web-main:80"), after("api", &server("web", ""))];
     assert_waited(&deployed(&site, &resources, &[]), "api", "web");
 
-    let printed = deployed(&site, &[job("a"), after("a", &job("b"))], &["--no-wait"]);
-    assert_says(&printed, &["a: waiting for it to finish"]);
-    assert!(!printed.contains("b: waiting for it to finish"), "{printed}");
-    assert_waited(&printed, "a", "b");
+    let failing = job("a").replace("value: '0'", "value: '7'");
+    let shop = site.inline(&format!("{failing}\n{}", after("a", &job("b"))));
+    let printed = site.exits(1, shop.plain_command("deploy").arg("--no-wait"));
+    assert_says(&printed, &["a: failed"]);
+    assert!(!printed.contains("b: creating"), "{printed}");
 }
 
 #[test]
