@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use clap::Args;
 use radii_engine::{Control, DeployOptions, Deployed, Deployment, Failure};
+use radii_template::Diagnostic;
 
 use super::Outcome;
 use crate::config::ConnectionKind;
@@ -61,7 +62,13 @@ pub struct Deploy {
 impl DeploymentArgs {
     pub fn load(&self, context: &Context, disk: &Disk) -> Result<Deployment, Failure> {
         self.platform.iter().try_for_each(|kind| context.catalog().platform(kind).map(drop))?;
-        let loaded = self.file.deployment(disk)?;
+        let mut loaded = self.file.deployment(disk)?;
+        let is_empty = loaded.template.resources.is_empty() && loaded.template.outputs.is_empty();
+        if is_empty && !loaded.diagnostics.iter().any(Diagnostic::is_error) {
+            let message = format!("{} declares nothing", self.file.file.display());
+            let hint = "check that it is the right file, and was saved";
+            loaded.diagnostics.push(Diagnostic::warning("empty", message).hint(hint));
+        }
         let name = self.name.clone().unwrap_or(loaded.name);
         Ok(Deployment { name, platform: self.platform.clone(), prune: self.prune, ..loaded })
     }
@@ -129,10 +136,7 @@ async fn warn_of_a_passing_store(
         );
         let hint = "use a `postgres` or `server` workspace, or keep that folder between jobs; else the next job will not own what this one makes";
         output::note(
-            output::diagnostics(
-                &[radii_template::Diagnostic::warning("store", message).hint(hint)],
-            )
-            .trim_end(),
+            output::diagnostics(&[Diagnostic::warning("store", message).hint(hint)]).trim_end(),
         );
     }
     Ok(())

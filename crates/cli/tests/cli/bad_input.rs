@@ -119,6 +119,14 @@ fn a_property_that_cannot_take_effect_is_never_dropped_in_silence() {
 }
 
 #[test]
+fn deploying_a_file_that_declares_nothing_is_warned_of() {
+    let radii = Radii::new();
+    radii.write("blank.bicep", "");
+    let said = radii.run(&["deploy", "blank.bicep", "-e", "host", "-a", "shop"]).exits(0).stderr;
+    assert!(said.contains("warning[empty]: blank.bicep declares nothing"), "{said}");
+}
+
+#[test]
 fn wrong_usage_exits_with_2() {
     let radii = Radii::new();
     for arguments in [&["deploy"][..], &["nonsense"], &["app", "list", "-o", "dot"]] {

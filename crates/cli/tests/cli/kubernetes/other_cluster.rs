@@ -126,23 +126,20 @@ fn inside_a_pod_it_acts_as_the_service_account() {
         &["sleep", "3600"],
         json!({}),
     );
-    let run = |script: &str, input: &str| {
-        let exec = ["exec", "-i", "-n", &shop.namespace, "radii", "--", "sh", "-ec", script];
-        shop.cluster.try_run(&exec, input).unwrap()
-    };
+    let run = |command: &[&str]| shop.kubectl(&[&["exec", "radii", "--"], command].concat());
     shop.file("deploy", &container("web", SERVING, ""));
-    run(
-        "cat >shop.bicep",
-        &std::fs::read_to_string(shop.site.folder().join("shop.bicep")).unwrap(),
-    );
+    let text = std::fs::read_to_string(shop.site.folder().join("shop.bicep")).unwrap();
+    // As an argument, since containerd may cut an exec's input short.
+    run(&["sh", "-ec", r#"printf %s "$0" >shop.bicep"#, &text]);
 
-    let settings = format!(
-        "--set compute.namespace={} --set compute.namespacePerApplication=false",
+    let radii = |line: &str| run(&["sh", "-ec", &format!("/program {line} 2>&1")]);
+    radii(&format!(
+        "env create inside --platform kubernetes --set compute.namespace={} \
+         --set compute.namespacePerApplication=false",
         shop.namespace
-    );
-    run(&format!("/program env create inside --platform kubernetes {settings}"), "");
-    run("/program deploy shop.bicep -e inside -a shop", "");
+    ));
+    assert_says(&radii("deploy shop.bicep -e inside -a shop"), &["web: created"]);
     assert_eq!(shop.page("web", "/healthz"), "ok");
-    run("/program env delete inside --yes", "");
+    radii("env delete inside --yes");
     assert!(!shop.has("deployment/web"));
 }
