@@ -134,7 +134,7 @@ impl Reader<'_> {
             return unusable.refuse("tls", message, "remove this, or end TLS at the gateway");
         }
         if let Some(switch) = field.given("enableWebsockets").filter(|it| !it.flag()) {
-            let note = Diagnostic::note("unused", "WebSockets pass through every route");
+            let note = Diagnostic::note("unused", "this does not keep WebSockets from a route");
             switch.report(note.hint("refuse them in the container, if that matters"));
         }
         let replacement = field.given("replacePrefix");
