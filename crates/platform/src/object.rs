@@ -127,8 +127,7 @@ pub struct Lifecycle {
     pub borrowed: bool,
     /// It stands for many things, and [`crate::Driver::rehearse`] says which of them change.
     pub rehearsed: bool,
-    /// Sending it runs a job, so it is not put again when its replacement fails. The engine sets
-    /// this for workloads.
+    /// Sending it runs a job, so it is not put again when its replacement fails.
     pub runs_once: bool,
 }
 

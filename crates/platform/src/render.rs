@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use radii_model::{Application, Environment, Output, ResourceId, Scope};
+use radii_model::{Application, Environment, Output, ResourceId, Scope, Workload};
 use radii_template::{Diagnostic, Value};
 
 use crate::{NativeObject, ObjectKey, Owner};
@@ -58,6 +58,15 @@ impl Rendered {
 
     /// Orders objects as their resources are ordered, once all of them are known.
     pub fn order(&mut self, application: &Application) {
+        self.order_by(application, |workload| workload.needs(application));
+    }
+
+    /// The same, for a platform with its own idea of what a workload had better wait for.
+    pub fn order_by<'a, I: Iterator<Item = &'a ResourceId>>(
+        &mut self,
+        application: &'a Application,
+        needs: impl Fn(&'a Workload) -> I,
+    ) {
         let mut keys = HashMap::<_, Vec<_>>::new();
         for object in &self.objects {
             keys.entry(object.resource.clone()).or_default().push(object.key.clone());
@@ -72,7 +81,7 @@ impl Rendered {
             } else if let Some(workload) =
                 workloads.get(&object.resource).filter(|_| object.runs.is_some())
             {
-                object.preferably_after.extend(workload.needs(application).flat_map(of));
+                object.preferably_after.extend(needs(workload).flat_map(of));
             }
         }
     }

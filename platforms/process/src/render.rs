@@ -96,6 +96,7 @@ fn process(
     let mut object = NativeObject::new(KIND, key, &workload.id, body);
     object.readiness = radii_probe::readiness(container, workload.restart_policy());
     object.lifecycle.immutable = vec!["*".to_owned()];
+    object.lifecycle.runs_once = workload.runs_once();
     object.runs = Some(Runs { containers: vec![container.name.clone()], replica: Some(0) });
     object.preferably_after =
         workload.calls.iter().map(|peer| process_key(&peer.scope, peer.id.name())).collect();

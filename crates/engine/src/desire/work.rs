@@ -195,10 +195,7 @@ impl Work {
 
         let known: Vec<_> =
             [Some(&self.outputs), outer.map(|work| &work.outputs)].into_iter().flatten().collect();
-        let jobs = application.workloads.iter().filter(|it| it.runs_once());
-        let jobs: HashSet<_> = jobs.map(|it| &it.id).collect();
         for object in &mut self.objects {
-            object.lifecycle.runs_once |= object.runs.is_some() && jobs.contains(&object.resource);
             for value in [&mut object.body, &mut object.settings, &mut object.readiness] {
                 if !value.is_known() {
                     *value = with_outputs(value, &known);

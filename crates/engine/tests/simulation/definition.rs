@@ -19,28 +19,41 @@ struct Service {
     /// The version of its secret, if it has one.
     secret: Option<u64>,
     has_volume: bool,
+    is_job: bool,
+    /// Whom it names in `dependsOn`, if that one exists.
+    follows: Option<&'static str>,
 }
 
 impl Definition {
     pub fn edit(&mut self, dice: &mut Dice) {
         let name = NAMES[dice.below(4) as usize];
         let service = self.0.entry(name).or_default();
-        match dice.below(7) {
+        match dice.below(10) {
             0 | 1 => service.version += 1,
             2 => service.extra_replicas = dice.below(3),
             3 | 4 => service.secret = dice.below(4).checked_sub(1),
             5 => service.has_volume ^= true,
+            6 => service.is_job ^= true,
+            7 | 8 => self.follow(name, NAMES[dice.below(4) as usize]),
             _ if self.0.len() > 1 => drop(self.0.remove(name)),
             _ => {}
         }
+    }
+
+    /// `first` stops following, so there is no circle, and two revisions can disagree on the order.
+    fn follow(&mut self, name: &'static str, first: &'static str) {
+        self.0.entry(name).or_default().follows = Some(first);
+        self.0.entry(first).or_default().follows = None;
     }
 
     pub fn deployment(&self) -> Deployment {
         let mut text =
             "extension radius\nparam environment string\nparam application string\n".to_owned();
         let mut add = |type_name: &str, name: &str, properties: &str| {
+            let first = self.0.get(name).and_then(|it| it.follows);
+            let first = first.filter(|it| self.0.contains_key(it)).unwrap_or_default();
             text += &format!(
-                "resource {name} 'Radius.{type_name}@2025-08-01-preview' = {{ name: '{name}', properties: {{ environment: environment, application: application, {properties} }} }}\n"
+                "resource {name} 'Radius.{type_name}@2025-08-01-preview' = {{ name: '{name}', dependsOn: [{first}], properties: {{ environment: environment, application: application, {properties} }} }}\n"
             );
         };
         for (name, service) in &self.0 {
@@ -48,6 +61,9 @@ impl Definition {
                 format!("image: 'image:{}'", service.version),
                 format!("replicas: {}", service.replicas()),
             );
+            if service.is_job {
+                outer += ", restartPolicy: 'Never'";
+            }
             if let Some(secret) = service.secret {
                 add(
                     "Security/secrets",

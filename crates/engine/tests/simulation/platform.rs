@@ -99,7 +99,8 @@ impl Platform for Simulated {
                 );
                 replica.settings = secrets.clone().map(|it| it.fingerprint()).collect();
                 replica.lifecycle.immutable = vec!["*".to_owned()];
-                if !workload.has_single_writer_volume() {
+                replica.lifecycle.runs_once = workload.runs_once();
+                if !workload.has_single_writer_volume() && !workload.runs_once() {
                     replica.lifecycle.replacement = Replacement::StartFirst;
                 }
                 replica.runs =

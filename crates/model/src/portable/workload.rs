@@ -47,7 +47,7 @@ impl Workload {
         self.restart.as_ref().map_or(Restart::Always, |restart| restart.value)
     }
 
-    /// Whether it is a job that a deploy runs, and that serves nothing meanwhile.
+    /// Whether a deploy runs it to its end, on a platform that keeps any restart policy as written.
     pub fn runs_once(&self) -> bool {
         let serves = |it: &Container| !it.ports.is_empty() || it.readiness.is_some();
         self.restart_policy() != Restart::Always
@@ -68,8 +68,15 @@ impl Workload {
         &'a self,
         application: &'a Application,
     ) -> impl Iterator<Item = &'a ResourceId> {
-        let called = self.calls.iter().filter(|it| it.scope == application.scope);
-        called.map(|it| &it.id).chain(application.natives.iter().map(|it| &it.id))
+        self.callees(application).chain(application.natives.iter().map(|it| &it.id))
+    }
+
+    /// The workloads of its own application that it calls.
+    pub fn callees<'a>(
+        &'a self,
+        application: &'a Application,
+    ) -> impl Iterator<Item = &'a ResourceId> {
+        self.calls.iter().filter(|it| it.scope == application.scope).map(|it| &it.id)
     }
 
     /// Init containers first.

@@ -35,8 +35,7 @@ pub fn is_job(workload: &Workload) -> bool {
 /// Service Connect serves no job, no UDP, and no caller from another namespace.
 fn uses_dns(application: &Application) -> bool {
     let needs_dns = |it: &Workload| {
-        let calls_here = it.calls.iter().any(|called| called.scope == application.scope);
-        (is_job(it) && calls_here)
+        (is_job(it) && it.callees(application).next().is_some())
             || it.containers.iter().flat_map(|it| &it.ports).any(|it| it.protocol == Protocol::Udp)
     };
     application.scope.application().is_none()

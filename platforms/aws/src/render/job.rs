@@ -36,6 +36,7 @@ impl Renderer<'_> {
                 let mut run =
                     object(ObjectKey::new(kinds::TASK, &definition.key.name), of, placement);
                 fix(&mut run, &["*"]);
+                run.lifecycle.runs_once = true;
                 definition.watch.retries =
                     if workload.restart_policy() == Restart::Never { 0 } else { RETRIES };
                 run

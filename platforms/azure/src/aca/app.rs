@@ -109,6 +109,7 @@ pub fn render(renderer: &mut Renderer<'_>, application: &Application, workload: 
         );
     }
     render::runs(&mut object, workload, &access);
+    object.lifecycle.runs_once = is_job && workload.schedule.is_none();
     object.after.push(environment::key(renderer));
     if workload.dapr.is_some() {
         object.after.extend(super::dapr::keys(renderer, application));

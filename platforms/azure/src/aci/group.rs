@@ -106,6 +106,7 @@ fn groups(
         {
             group.lifecycle.replacement = Replacement::StopFirst;
         }
+        group.lifecycle.runs_once = workload.runs_once();
         group.public = options.is_public();
         keys.push(renderer.add(group));
     }

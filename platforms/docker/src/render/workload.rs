@@ -55,6 +55,7 @@ pub(super) fn render(site: &Site<'_>, workload: &Workload, rendered: &mut Render
             [vec![network.clone()], shared_networks.clone(), kept_volumes(workload)].concat();
         object.preferably_after = callees(site, workload);
         object.lifecycle.immutable = vec!["*".to_owned()];
+        object.lifecycle.runs_once = workload.runs_once();
         if !workload.has_single_writer_volume() {
             object.lifecycle.replacement = Replacement::StartFirst;
         }

@@ -66,7 +66,9 @@ impl Renderer<'_> {
         object.after.clone_from(&access.after);
         object.after.push(access.account.clone());
         if *kind == kinds::JOB {
-            merge(&mut object.settings, &value!({ "startsAtOnce": workload.schedule.is_none() }));
+            let starts_at_once = workload.schedule.is_none();
+            merge(&mut object.settings, &value!({ "startsAtOnce": starts_at_once }));
+            object.lifecycle.runs_once = starts_at_once;
         } else if workload.has_single_writer_volume() {
             // A new revision would start before the old one stops.
             fix(&mut object, &["template"]);

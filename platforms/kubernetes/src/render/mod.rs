@@ -18,8 +18,6 @@ mod workload;
 
 use std::collections::HashSet;
 
-use std::collections::HashMap;
-
 use radii_model::{Application, ResourceId};
 use radii_platform::body::{drop_nulls, list};
 use radii_platform::images::{self, Repository};
@@ -61,7 +59,10 @@ pub fn application(context: &Context<'_>, application: &Application) -> Rendered
     application.workloads.iter().for_each(|workload| renderer.workload(workload));
     renderer.gateways();
     application.natives.iter().for_each(|native| renderer.native(native));
-    renderer.order();
+    // A pod waits by itself for a native that it names.
+    renderer.rendered.order_by(application, |workload| {
+        workload.callees(application).filter(|it| **it != workload.id)
+    });
     renderer.rendered
 }
 
@@ -196,29 +197,6 @@ impl<'a> Renderer<'a> {
                 self.report(images::no_registry(context).hint(hint), &image.id, &image.at);
             }
             images::render(context, application, image, repository, &[], &mut self.rendered);
-        }
-    }
-
-    /// Orders objects as their resources are ordered, once all of them are known.
-    fn order(&mut self) {
-        let mut keys = HashMap::<_, Vec<_>>::new();
-        for object in &self.rendered.objects {
-            keys.entry(object.resource.clone()).or_default().push(object.key.clone());
-        }
-        let of = |id: &ResourceId| keys.get(id).into_iter().flatten().cloned();
-        let application = self.application;
-        let natives: HashMap<_, _> = application.natives.iter().map(|it| (&it.id, it)).collect();
-        let workloads: HashMap<_, _> =
-            application.workloads.iter().map(|it| (&it.id, it)).collect();
-        for object in &mut self.rendered.objects {
-            let id = &object.resource;
-            if let Some(native) = natives.get(id) {
-                object.after.extend(native.after.iter().flat_map(of));
-            } else if object.runs.is_some() {
-                let calls = workloads.get(id).into_iter().flat_map(|workload| &workload.calls);
-                let here = calls.filter(|it| it.scope == application.scope && it.id != *id);
-                object.preferably_after.extend(here.flat_map(|called| of(&called.id)));
-            }
         }
     }
 }

@@ -218,6 +218,7 @@ fn describe(object: &mut NativeObject, workload: &Workload, kind: Kind) {
         |name: &String| workload.all_containers().all(|it| names::label(&it.name) != *name);
     runs.containers.extend(native::containers(&pod).into_iter().filter(is_added));
     object.runs = Some(runs);
+    object.lifecycle.runs_once = workload.runs_once();
 
     let unprobed = in_pod("containers").filter(|it| it.get("readinessProbe").is_none());
     let unprobed_ports = unprobed.filter_map(name).filter_map(|name| {

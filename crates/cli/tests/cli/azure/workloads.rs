@@ -7,8 +7,8 @@ use radii_testkit::{image, repository, shared};
 use serde_json::json;
 
 use super::{Azure, BOTH, Cloud, PORT, group_id};
-use crate::conformance::assert_says;
-use crate::sample::{container, older_container};
+use crate::conformance::{assert_says, was_put_back};
+use crate::sample::{container, long_resource, older_container, resource};
 
 #[test]
 fn the_aci_application_of_radius_deploys_unchanged_and_leaves_only_what_was_there() {
@@ -273,4 +273,28 @@ fn logs_and_a_shell_reach_a_container() {
         let printed = cloud.site.exits(1, shop.resource("expose", "web").args(ports));
         assert_says(&printed, &["can be forwarded", "give the container a gateway"]);
     }
+}
+
+#[test]
+fn an_app_whose_only_port_is_a_sidecars_is_no_job_and_is_put_back_when_its_successor_fails() {
+    let Some(cloud) = Cloud::new("aca", "") else { return };
+    let web = |variables: &str| {
+        let mount = "volumeMounts: [{ volumeName: 'data', mountPath: '/data' }]";
+        let properties = format!(
+            "restartPolicy: 'Never'
+            containers: {{
+              main: {{ image: image, env: {{ {variables} }}, {mount} }}
+              front: {{ image: image{PORT} }}
+            }}
+            volumes: {{ data: {{ persistentVolume: {{ resourceId: data.id }} }} }}"
+        );
+        cloud.app(&[
+            long_resource("Radius.Compute/containers", "web", &properties),
+            resource("Radius.Compute/persistentVolumes", "data", "sizeInGib: 1"),
+        ])
+    };
+    web("").deploy();
+    let printed = cloud.site.exits(1, &mut web("APP_EXIT: { value: '7' }").plain_command("deploy"));
+    assert!(was_put_back(&printed, "web"), "{printed}");
+    assert!(!cloud.one("containerApps").to_string().contains("APP_EXIT"));
 }

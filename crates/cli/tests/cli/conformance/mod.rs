@@ -121,3 +121,12 @@ pub fn assert_waited(printed: &str, first: &str, second: &str) {
     let has_waited = ready.zip(started).is_some_and(|(ready, started)| ready < started);
     assert!(has_waited, "`{second}` did not wait for `{first}`:\n{printed}");
 }
+
+/// Whether, by the lines of a deploy's progress, anything of a resource was sent after it had failed.
+#[track_caller]
+pub fn was_put_back(printed: &str, name: &str) -> bool {
+    let failure = printed.split_once(&format!("{name}: failed"));
+    let (_, afterwards) = failure.unwrap_or_else(|| panic!("`{name}` did not fail:\n{printed}"));
+    let is_sent = |word| afterwards.contains(&format!("{name}: {word} "));
+    ["creating", "updating", "replacing"].iter().any(is_sent)
+}

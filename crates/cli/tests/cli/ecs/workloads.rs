@@ -6,7 +6,7 @@ use radii_testkit::{image, repository};
 use serde_json::{Value, json};
 
 use super::{Account, Cloud, PORT};
-use crate::conformance::assert_says;
+use crate::conformance::{assert_says, was_put_back};
 use crate::sample::{container, older_container, resource};
 
 /// The plan's types, and what the inventory calls them.
@@ -212,4 +212,19 @@ fn an_existing_cluster_and_network_are_used_and_left_as_they_were() {
     assert_eq!(account.service_of("web").0, "theirs");
     cloud.delete_environment();
     assert_eq!(account.inventory(), before);
+}
+
+#[test]
+fn a_job_with_a_probe_is_still_a_job_and_does_not_run_again_when_its_successor_fails() {
+    let Some(cloud) = Cloud::new("") else { return };
+    let job = |code: u8| {
+        let inner = format!(
+            ", readinessProbe: {{ exec: {{ command: ['true'] }} }}, env: {{ APP_EXIT: {{ value: '{code}' }} }}"
+        );
+        cloud.app(&[container("job", &inner, ", restartPolicy: 'Never'")])
+    };
+    job(0).deploy();
+    let printed = cloud.site.exits(1, &mut job(7).plain_command("deploy"));
+    assert!(!was_put_back(&printed, "job"), "{printed}");
+    assert_eq!(cloud.sent("RunTask").len(), 2);
 }

@@ -24,9 +24,8 @@ const PORTS: u16 = 20_000;
 /// The load balancer's port for each workload that is called. It comes from the name, so that it
 /// stays as others come and go.
 fn ports(application: &Application) -> BTreeMap<&ResourceId, u16> {
-    let calls = application.workloads.iter().flat_map(|it| &it.calls);
     let called: BTreeSet<_> =
-        calls.filter(|it| it.scope == application.scope).map(|it| &it.id).collect();
+        application.workloads.iter().flat_map(|it| it.callees(application)).collect();
     let mut all = BTreeMap::new();
     for id in called.into_iter().take(MOST_LISTENERS + 1) {
         let hash = naming::hash(&id.name().to_lowercase(), 4);

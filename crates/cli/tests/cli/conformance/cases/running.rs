@@ -3,7 +3,7 @@
 use radii_testkit::unique;
 
 use super::Outcome;
-use crate::conformance::{Object, Site, assert_waited};
+use crate::conformance::{Object, Site, assert_waited, was_put_back};
 
 pub fn create_and_delete(site: &Site) -> Outcome {
     let shop = site.fixture("peers")?;
@@ -128,9 +128,7 @@ pub fn job(site: &Site) -> Outcome {
 
     let printed = shop.with("code", "7").fail();
     assert!(printed.contains("app was told to exit with 7"), "{printed}");
-    let (_, afterwards) = printed.split_once("job: failed").unwrap();
-    let is_started = |word| afterwards.contains(&format!("job: {word} "));
-    assert!(!["creating", "updating", "replacing"].iter().any(is_started), "{printed}");
+    assert!(!was_put_back(&printed, "job"), "{printed}");
     let serving = |all: Vec<Object>| {
         Vec::from_iter(all.into_iter().filter(|it| it.resource == "web" && it.replicas > 0))
     };
