@@ -146,7 +146,7 @@ pub(crate) struct Revision {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
-    /// Still running, or killed.
+    /// Still running, killed, or left with resources that wait for a value.
     Unfinished,
     /// Everything was sent, and nobody waited for it.
     Sent,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use radii_template::{Diagnostic, Location, Origin, Resource, Value, nearest};
+use radii_template::{Diagnostic, Extension, Location, Origin, Resource, Value, nearest};
 use serde::{Deserialize, Serialize};
 
 use crate::ResourceId;
@@ -22,6 +22,9 @@ pub struct Declaration {
     /// Those of them that a `dependsOn` or a batch asks for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waits_for: Vec<String>,
+    /// It is also told to wait for a resource that its file cannot work out yet.
+    #[serde(skip)]
+    pub is_blocked: bool,
     /// The deployment that declared it. Only that one prunes it.
     pub deployment: String,
     /// What its relative paths start from.
@@ -55,6 +58,7 @@ impl Declaration {
             custom: None,
             depends_on: Vec::new(),
             waits_for: Vec::new(),
+            is_blocked: false,
             deployment: String::new(),
             folder: PathBuf::new(),
             at: Location::default(),
@@ -100,6 +104,7 @@ impl Declaration {
             custom: custom.map(Box::new),
             depends_on: resource.depends_on.clone(),
             waits_for: resource.waits_for.clone(),
+            is_blocked: resource.blocked,
             deployment: String::new(),
             folder: folder.components().collect(),
             at,
@@ -170,16 +175,20 @@ impl Declaration {
 }
 
 impl Native {
+    /// The extension that serves a type, if that is a vendor's.
+    pub fn vendor(type_name: &str, declared: Option<&Extension>) -> Option<&'static str> {
+        let type_name = type_name.to_lowercase();
+        match type_name.split(['.', '/']).next().unwrap_or_default() {
+            "microsoft" => Some("az"),
+            "aws" => Some("aws"),
+            _ if type_name.contains(".googleapis.com/") => Some("gcp"),
+            _ => declared.filter(|it| it.name == "kubernetes").map(|_| "kubernetes"),
+        }
+    }
+
     fn of(resource: &Resource) -> Option<Self> {
-        let namespace = resource.resource_type.split(['.', '/']).next().unwrap_or_default();
         let declared = resource.extension.as_ref();
-        let extension = match namespace.to_lowercase().as_str() {
-            "microsoft" => "az",
-            "aws" => "aws",
-            _ if resource.resource_type.to_lowercase().contains(".googleapis.com/") => "gcp",
-            _ if declared.is_some_and(|it| it.name == "kubernetes") => "kubernetes",
-            _ => return None,
-        };
+        let extension = Self::vendor(&resource.resource_type, declared)?;
         Some(Self {
             alias: resource.id.clone(),
             type_name: resource.resource_type.clone(),

@@ -17,7 +17,8 @@ mod value;
 pub use arm::{read_parameters, read_template, try_write_template, write_template};
 pub use diagnostic::{Diagnostic, Location, Severity, nearest};
 pub use eval::{
-    AzureScope, Evaluation, Extension, Host, Offline, Postponed, Resource, evaluate, survey,
+    AzureScope, Evaluation, Extension, Host, Offline, Postponed, Resource, Unnamed, evaluate,
+    survey,
 };
 pub use form::*;
 pub use json::{decode, read_json};

@@ -9,7 +9,8 @@ use crate::sample::{container, places, resource};
 use crate::support::Radii;
 
 const EXTENDERS: &str = "Applications.Core/extenders";
-const MODULE_HEAD: &str = "extension radius\nparam environment string\nparam application string";
+pub const MODULE_HEAD: &str =
+    "extension radius\nparam environment string\nparam application string";
 const PASSED_ON: &str = "params: { environment: environment, application: application }";
 
 fn process(name: &str, inner: &str, outer: &str) -> String {
@@ -18,7 +19,7 @@ fn process(name: &str, inner: &str, outer: &str) -> String {
     container(name, inner, &format!("{outer}, {command}"))
 }
 
-fn job(name: &str) -> String {
+pub fn job(name: &str) -> String {
     let env = ", env: { APP_DELAY_MS: { value: '300' }, APP_EXIT: { value: '0' } }";
     process(name, env, ", restartPolicy: 'Never'")
 }
@@ -30,7 +31,7 @@ fn server(name: &str, peer: &str) -> String {
     process(name, &inner, "")
 }
 
-fn after(symbols: &str, resource: &str) -> String {
+pub fn after(symbols: &str, resource: &str) -> String {
     resource.replacen("= { ", &format!("= {{ dependsOn: [{symbols}], "), 1)
 }
 
@@ -129,6 +130,15 @@ fn an_order_that_cannot_be_kept_is_reported() {
     let found = said(&[after("web", &shared), web.clone()]);
     assert_eq!(places(&found), [(4, "order")]);
     assert_says(&found[0].to_string(), &["`shared` cannot wait for `web`", "deployed later"]);
+
+    let head = |name: &str| {
+        let own = resource("Applications.Core/applications", name, "");
+        own.replace(", application: application", "")
+    };
+    let of_zoo = web.replace("application: application", "application: zoo.id");
+    let found = said(&[after("web", &head("ark")), head("zoo"), of_zoo]);
+    assert_eq!(places(&found), [(4, "order")]);
+    assert_says(&found[0].to_string(), &["`ark` cannot wait for `web`", "deployed later"]);
 
     let routes = "routes: [{ path: '/', destination: 'http://web-main:80' }]";
     let gateway = resource("Applications.Core/gateways", "front", routes);

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::data_loss::may_delete_data;
 use super::survey::{Intend, Survey};
 use crate::apply::{Session, interrupted};
-use crate::desire::{Chance, Desired, Intent};
+use crate::desire::{Chance, Desired, Intent, Work};
 use crate::plan::Known;
 use crate::state::{NOTES, Snapshot};
 use crate::{Control, Endpoint, Engine, Event, Failure, Kept, Plan};
@@ -39,6 +39,21 @@ pub(super) struct Round {
     pub intent: Intent,
     pub desired: Desired,
     pub survey: Survey,
+    /// The revisions that the same command's last round worked on.
+    pub earlier: BTreeMap<Scope, u64>,
+}
+
+impl Round {
+    /// Whether a scope needs no further round. `has_learnt` says that this one changed a summary.
+    pub fn is_last_for(&self, work: &Work, has_learnt: bool) -> bool {
+        let leans_on_outputs = work.leans_on_outputs || self.intent.leans_on_outputs;
+        work.is_complete() && !(leans_on_outputs && has_learnt)
+    }
+
+    fn waiting(&self) -> usize {
+        let works = self.desired.works.iter();
+        self.intent.postponed.len() + works.map(|it| it.waiting.len()).sum::<usize>()
+    }
 }
 
 impl Engine {
@@ -50,7 +65,7 @@ impl Engine {
         control: &Control,
         touched: &mut BTreeMap<Scope, bool>,
     ) -> Result<Deployed, Failure> {
-        /// How often a shape may wait for a value that an earlier round brings.
+        /// Only those count after which no fewer resources wait for a value than before.
         const MOST_ROUNDS: usize = 10;
         let (mut session, mut round) = tokio::select! {
             prepared = self.prepare(intend, chance, control) => prepared?,
@@ -70,7 +85,8 @@ impl Engine {
                 "answer yes, or add `--yes`",
             ));
         }
-        for _ in 0..MOST_ROUNDS {
+        let mut rounds = 0;
+        while rounds < MOST_ROUNDS {
             let may_delete_data = may_delete_data(&round, control)?;
             for work in round.desired.works.iter().filter(|work| work.scope.application().is_some())
             {
@@ -78,15 +94,10 @@ impl Engine {
                     .entry(work.scope.clone())
                     .or_insert(round.snapshot.stored(&work.scope).head.is_none());
             }
-            let has_learnt =
+            let (has_learnt, earlier) =
                 self.carry_out(&session, &round, may_delete_data, &mut deployed).await?;
             let waits = round.desired.diagnostics.iter().filter(|it| it.code == "unchecked");
-            let is_final = round
-                .desired
-                .works
-                .iter()
-                .all(|work| work.is_complete() && !(work.leans_on_outputs && has_learnt));
-            if is_final {
+            if round.desired.works.iter().all(|work| round.is_last_for(work, has_learnt)) {
                 return Ok(Deployed { applications: touched.clone(), ..deployed });
             }
             if !has_learnt {
@@ -105,7 +116,10 @@ impl Engine {
                     .into());
             }
             drop(session);
+            let waited = round.waiting();
             (session, round) = self.prepare(intend, chance, control).await?;
+            round.earlier = earlier;
+            rounds += usize::from(round.waiting() >= waited);
         }
         Err(Failure::new(
             "limit",
@@ -165,21 +179,23 @@ impl Engine {
             let missing: Vec<_> =
                 needed.filter(|(scope, hold)| holds.get(scope) < Some(hold)).collect();
             if missing.is_empty() {
-                return Ok((session, Round { snapshot, intent, desired, survey }));
+                let earlier = BTreeMap::new();
+                return Ok((session, Round { snapshot, intent, desired, survey, earlier }));
             }
             holds.extend(missing);
         }
     }
 
-    /// Says whether any summary changed, so that another round could get further.
+    /// Says whether any summary changed, so that another round could get further, and which
+    /// revisions it worked on.
     async fn carry_out(
         &self,
         session: &Session<'_>,
         round: &Round,
         may_delete_data: bool,
         deployed: &mut Deployed,
-    ) -> Result<bool, Failure> {
-        let Round { snapshot, intent, desired, survey } = round;
+    ) -> Result<(bool, BTreeMap<Scope, u64>), Failure> {
+        let Round { snapshot, intent, desired, survey, .. } = round;
         let mut batch = Batch::default();
         for item in library_changes(snapshot, intent) {
             batch.put(&Scope::of_group(item.id.group()), Shelf::Resources, item.id.key(), item);
@@ -192,7 +208,7 @@ impl Engine {
         }
         session.write(batch).await?;
 
-        let (mut outer, mut has_learnt) = (Known::default(), false);
+        let (mut outer, mut has_learnt, mut revisions) = (Known::default(), false, BTreeMap::new());
         deployed.endpoints.clear();
         deployed.kept.clear();
         let mut outputs = intent.outputs.clone();
@@ -204,6 +220,7 @@ impl Engine {
                 let (applied, revision, summary) = self
                     .deploy_scope(session, round, work, observed, base, may_delete_data)
                     .await?;
+                revisions.insert(work.scope.clone(), revision);
                 has_learnt |= summary != snapshot.stored(&work.scope).summary;
                 deployed.endpoints.extend(summary.endpoints);
                 let mut leftovers = Plan::default();
@@ -232,7 +249,7 @@ impl Engine {
         }
         deployed.outputs =
             outputs.into_iter().map(|(name, value, _)| (name, value.masked())).collect();
-        Ok(has_learnt)
+        Ok((has_learnt, revisions))
     }
 }
 

@@ -64,8 +64,10 @@ impl Engine {
         };
         for scope in touched.keys() {
             let revisions = self.revisions(scope).await?;
+            // One is left unfinished by a fault that shows between two rounds.
+            let has_failed = |it: Outcome| matches!(it, Outcome::Failed | Outcome::Unfinished);
             let Some((failed, earlier)) =
-                revisions.split_last().filter(|(last, _)| last.outcome == Outcome::Failed)
+                revisions.split_last().filter(|(last, _)| has_failed(last.outcome))
             else {
                 continue;
             };

@@ -34,9 +34,7 @@ impl Engine {
             })
         };
         let latest = Revision::latest(&self.store, scope).await?;
-        let mut revision =
-            next_revision(latest.as_ref(), work, observed.changes, &round.intent.cause);
-        let is_new = latest.as_ref().is_none_or(|it| it.number != revision.number);
+        let (mut revision, is_new) = next_revision(latest, work, observed.changes, round);
 
         let mut batch = desired_state(work, stored);
         if is_new {
@@ -61,8 +59,13 @@ impl Engine {
         let mut applied = apply(session, &observed.drivers, scope, Some(work), start).await;
 
         let summary = summarise(&applied.known);
+        // Only a scope that the command declares something in is sure to be in its next round.
+        let goes_on = round.intent.scopes.get(scope).is_some_and(|it| !it.declared.is_empty())
+            && !round.is_last_for(work, summary != stored.summary);
         let outcome = match &applied.failure {
             Some(_) => Outcome::Failed,
+            // Half of a definition is nothing to roll back to.
+            None if goes_on => Outcome::Unfinished,
             None if applied.ledger.all().any(|held| held.record.phase == Phase::Sent) => {
                 Outcome::Sent
             }
@@ -98,25 +101,38 @@ impl Engine {
 }
 
 /// The latest revision goes on if it asked for the same and either never finished or still holds.
-fn next_revision(latest: Option<&Revision>, work: &Work, changes: bool, cause: &str) -> Revision {
-    let asks_the_same = |old: &&Revision| {
+/// Any other is still to be written, and comes with `true`.
+fn next_revision(
+    latest: Option<Revision>,
+    work: &Work,
+    changes: bool,
+    round: &Round,
+) -> (Revision, bool) {
+    let asks_the_same = |old: &Revision| {
         let pairs = old.resources.iter().zip(&work.resources);
         old.head.same_as(&work.head)
             && old.resources.len() == work.resources.len()
             && pairs.into_iter().all(|(old, new)| old.same_as(new))
     };
-    match latest.filter(asks_the_same) {
-        Some(old) if !changes || old.outcome == Outcome::Unfinished => old.clone(),
-        _ => Revision {
-            number: latest.map_or(1, |old| old.number + 1),
-            started: jiff::Timestamp::now(),
-            outcome: Outcome::Unfinished,
-            cause: cause.to_owned(),
-            head: work.head.clone(),
-            resources: work.resources.clone(),
-            images: Images::default(),
-        },
-    }
+    let is_open = |old: &Revision| old.outcome == Outcome::Unfinished;
+    let (number, started) = match latest {
+        Some(old) if asks_the_same(&old) && (!changes || is_open(&old)) => return (old, false),
+        // The same command, which knows more than in its last round.
+        Some(old) if is_open(&old) && round.earlier.get(&work.scope) == Some(&old.number) => {
+            (old.number, old.started)
+        }
+        old => (old.map_or(1, |it| it.number + 1), jiff::Timestamp::now()),
+    };
+    let revision = Revision {
+        number,
+        started,
+        outcome: Outcome::Unfinished,
+        cause: round.intent.cause.clone(),
+        head: work.head.clone(),
+        resources: work.resources.clone(),
+        images: Images::default(),
+    };
+    (revision, true)
 }
 
 /// The writes that make the stored definitions those of `work`.

@@ -68,13 +68,15 @@ pub(crate) fn intent(
         kept: &mut notes.kept,
         chance: (!snapshot.is_offline()).then_some(Chance { now, ..chance }),
         providers: &providers,
-        deployed: &deployed,
+        deployed: Some(&deployed),
+        leans_on_outputs: false,
     };
     host.keep_name();
     let evaluation =
         evaluate(&deployment.template, &parameters(deployment, target, snapshot, &home), &mut host);
 
     let mut intent = place(deployment, target, snapshot, home, &evaluation, &mut host);
+    intent.leans_on_outputs = host.leans_on_outputs;
     for (scope, overlay) in &mut intent.scopes {
         overlay.deployment = Some(deployment.name.clone());
         // What seems dropped may only be waiting for a value.

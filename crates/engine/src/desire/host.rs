@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use radii_model::{AzureProvider, Output, Providers, ResourceId, descend};
-use radii_template::{AzureScope, Host, Lookup, Reference, Resource, Source, Value};
+use radii_model::{AzureProvider, Native, Output, Providers, ResourceId, descend};
+use radii_template::{AzureScope, Host, Lookup, Reference, Resource, Source, Unnamed, Value};
 use sha2::{Digest, Sha256};
 
 /// The randomness and the time of one command, fixed so that planning twice gives the same.
@@ -35,9 +35,14 @@ pub(super) struct TemplateHost<'a> {
     /// `None` offline, where generated values are deferred.
     pub chance: Option<Chance>,
     pub providers: &'a Providers,
-    /// A deployed resource as it was last seen, by id.
-    pub deployed: &'a dyn Fn(&ResourceId) -> Option<Value>,
+    /// `None` in a recipe, which learns nothing from a later round.
+    pub deployed: Option<&'a LastSeen<'a>>,
+    /// Set once it has answered from a resource that this deploy may change.
+    pub leans_on_outputs: bool,
 }
+
+/// A deployed resource as it was last seen, by id.
+type LastSeen<'a> = dyn Fn(&ResourceId) -> Option<Value> + 'a;
 
 impl TemplateHost<'_> {
     fn keep(&mut self, key: &str) -> Option<String> {
@@ -83,16 +88,33 @@ impl Host for TemplateHost<'_> {
 
     fn lookup(&mut self, reference: &Reference, declared: &[Resource]) -> Lookup {
         let Source::Resource(id) = &reference.source else { return Lookup::Pending };
-        let Some(resource) = ResourceId::parse(id).and_then(|id| (self.deployed)(&id)) else {
+        let Some(resource) = ResourceId::parse(id).and_then(|id| self.deployed?(&id)) else {
             return Lookup::Pending;
         };
         // This deploy may be about to give it the property.
         let is_changing =
             || declared.iter().any(|it| !it.existing && it.id.eq_ignore_ascii_case(id));
         match descend(&resource, &reference.path) {
-            Ok(value) if value.is_known() => Lookup::Found(value),
+            Ok(value) if value.is_known() => {
+                self.leans_on_outputs = self.leans_on_outputs || is_changing();
+                Lookup::Found(value)
+            }
             Err(cause) if !is_changing() => Lookup::Absent(format!("the resource {cause}")),
             _ => Lookup::Pending,
         }
+    }
+
+    /// A vendor's resource can get its name as it is sent, and is then on record under its symbol.
+    /// It must not be where [`Self::lookup`] will know the name: a second record would follow.
+    fn awaits_name(&self, unnamed: &Unnamed<'_>, declared: &[Resource]) -> bool {
+        let is_ours = |type_name, extension| Native::vendor(type_name, extension).is_none();
+        let will_be_found = |reference: &&Reference| {
+            let Source::Resource(id) = &reference.source else { return false };
+            let source = declared.iter().find(|it| it.id.eq_ignore_ascii_case(id));
+            source.is_some_and(|it| is_ours(&it.resource_type, it.extension.as_ref()))
+        };
+        self.chance.is_some()
+            && (is_ours(unnamed.resource_type, unnamed.extension)
+                || self.deployed.is_some() && unnamed.name.references().iter().all(will_be_found))
     }
 }

@@ -21,6 +21,8 @@ pub(crate) struct Intent {
     /// The applications that a file only names, whether or not they were found.
     pub sought: BTreeSet<Scope>,
     pub postponed: Vec<Postponed>,
+    /// A name, condition or loop of its file came from the last deploy's outputs.
+    pub leans_on_outputs: bool,
     pub diagnostics: Vec<Diagnostic>,
     /// For the history.
     pub cause: String,

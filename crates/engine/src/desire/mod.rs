@@ -193,6 +193,9 @@ impl Desired {
                 let declared =
                     work.linked.waiting.iter().filter(|(id, _)| work.linked.declared(id) == *id);
                 self.diagnostics.extend(declared.map(|(id, at)| note(id.name(), at)));
+                if !snapshot.is_offline() {
+                    self.diagnostics.extend(sequence::held_back(work));
+                }
             }
         }
         for diagnostic in &mut self.diagnostics {

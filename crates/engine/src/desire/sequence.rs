@@ -96,6 +96,17 @@ pub(super) fn across_scopes(works: &[Work]) -> Vec<Diagnostic> {
     warnings
 }
 
+/// A note for each resource that a plan leaves out only because of another.
+pub(super) fn held_back(work: &Work) -> impl Iterator<Item = Diagnostic> {
+    let behind = work.waiting.keys().filter(|id| !work.linked.waiting.contains_key(id));
+    let nodes = behind.filter_map(|id| work.linked.node(id.key()));
+    nodes.filter(|node| node.made_by.is_none()).map(|node| {
+        let name = node.id.id.name();
+        let message = format!("`{name}` is planned during the deploy, after what it waits for");
+        node.declaration.blame(Diagnostic::note("order", message))
+    })
+}
+
 fn not_kept(
     linked: &Linked,
     id: &ResourceId,

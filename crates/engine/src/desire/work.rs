@@ -319,9 +319,13 @@ fn with_outputs(value: &Value, known: &[&BTreeMap<ResourceId, Object>]) -> Value
     value.resolve(&mut lookup).unwrap_or_else(|_| value.clone())
 }
 
-/// The resources that wait for a value, and all that use those or come after them.
+/// The resources that wait for a value or for a postponed resource, and all that use those or come
+/// after them.
 fn waiting(linked: &Linked) -> BTreeMap<ResourceId, Location> {
-    let mut waiting = linked.waiting.clone();
+    let blocked = linked.blocked().map(|it| (&it.id.id, &it.declaration.at));
+    let mut next: Vec<_> = blocked.chain(&linked.waiting).collect();
+    let mut waiting: BTreeMap<_, _> =
+        next.iter().map(|&(id, at)| (id.clone(), at.clone())).collect();
     let mut users: HashMap<&ResourceId, Vec<&ResourceId>> = HashMap::new();
     for (user, targets) in linked.edges.iter().filter(|_| !waiting.is_empty()) {
         targets.iter().for_each(|target| users.entry(&target.id).or_default().push(user));
@@ -330,7 +334,6 @@ fn waiting(linked: &Linked) -> BTreeMap<ResourceId, Location> {
         let firm = firsts.iter().filter(|first| !first.has_gateway);
         firm.for_each(|first| users.entry(&first.id).or_default().push(user));
     }
-    let mut next: Vec<_> = linked.waiting.iter().collect();
     while let Some((id, at)) = next.pop() {
         for user in users.remove(id).unwrap_or_default() {
             waiting.entry(user.clone()).or_insert_with(|| at.clone());

@@ -60,6 +60,7 @@ impl Files<'_> {
             whole.existing.extend(part.existing);
             whole.sought.extend(part.sought);
             whole.postponed.extend(part.postponed);
+            whole.leans_on_outputs |= part.leans_on_outputs;
             whole.diagnostics.extend(part.diagnostics);
             for (scope, overlay) in part.scopes {
                 merge(whole.scopes.entry(scope).or_default(), overlay);

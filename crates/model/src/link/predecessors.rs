@@ -52,6 +52,11 @@ impl Linked {
         all
     }
 
+    /// The resources that must wait for one which is not there yet, with what their recipes made.
+    pub fn blocked(&self) -> impl Iterator<Item = &Node> {
+        self.nodes().filter(|node| self.with_makers(node).any(|it| it.declaration.is_blocked))
+    }
+
     fn with_makers<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a Node> {
         std::iter::successors(Some(node), |it| self.node(it.made_by.as_ref()?.key()))
     }

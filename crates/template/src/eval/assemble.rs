@@ -31,7 +31,7 @@ struct Node {
     needs: Vec<MemberId>,
     /// Those of its needs that a `dependsOn` or a batch asks for.
     stated: Vec<MemberId>,
-    /// It waits for a loop whose length is deferred.
+    /// Its `dependsOn` names a loop whose length is deferred.
     waiting: bool,
     /// It is postponed, or holds something that is.
     incomplete: bool,
@@ -172,19 +172,13 @@ impl<'a> Evaluator<'a> {
         let ((), stated) = self.aside(|this| {
             declaration.waits_for.iter().try_for_each(|dependency| this.depend(member, dependency))
         })?;
-        let stated = [batch_before, &stated.reads].concat();
+        let (waiting, stated) = (stated.waiting, [batch_before, &stated.reads].concat());
         let needs = [read_by_loop, batch_before, &trail.reads].concat();
         self.budget.spend(needs.len())?;
         let incomplete = walk.postponed.len() > postponed;
         walk.nodes.insert(
             member,
-            Node {
-                resources: first..walk.order.len(),
-                needs,
-                stated,
-                waiting: trail.waiting,
-                incomplete,
-            },
+            Node { resources: first..walk.order.len(), needs, stated, waiting, incomplete },
         );
         Ok(true)
     }
@@ -258,7 +252,7 @@ impl<'a> Evaluator<'a> {
                 let others = ranks.into_iter().filter(|rank| Some(*rank) != *own);
                 Vec::from_iter(others.map(|rank| deployed[rank].clone()))
             };
-            let Awaited { stretches, blocked, steps } = self.awaited(member, walk, |it| &it.needs);
+            let Awaited { stretches, steps, .. } = self.awaited(member, walk, |it| &it.needs);
             self.budget.spend(steps)?;
             let mut needed = ranked(stretches);
             for reference in self.resources[index].body.references() {
@@ -271,7 +265,8 @@ impl<'a> Evaluator<'a> {
             let depends_on = ids(needed);
             depends_on.iter().try_for_each(|id| self.budget.spend(id.len() / 32))?;
             // These are among the others, and paid for with them.
-            let waits_for = ids(ranked(self.awaited(member, walk, |it| &it.stated).stretches));
+            let Awaited { stretches, blocked, .. } = self.awaited(member, walk, |it| &it.stated);
+            let waits_for = ids(ranked(stretches));
             let resource = &mut self.resources[index];
             (resource.depends_on, resource.waits_for) = (depends_on, waits_for);
             resource.blocked = blocked;

@@ -36,6 +36,18 @@ pub trait Host {
     fn lookup(&mut self, _reference: &Reference, _declared: &[Resource]) -> Lookup {
         Lookup::Pending
     }
+
+    /// Whether a resource is postponed until its name is known. If not, its symbol stands in.
+    fn awaits_name(&self, _unnamed: &Unnamed<'_>, _declared: &[Resource]) -> bool {
+        false
+    }
+}
+
+/// A resource whose name is deferred.
+pub struct Unnamed<'a> {
+    pub resource_type: &'a str,
+    pub extension: Option<&'a Extension>,
+    pub name: &'a Value,
 }
 
 /// The host that knows nothing.
@@ -74,7 +86,7 @@ pub struct Evaluation {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// A resource or module whose condition, loop or scope waits for a deployment.
+/// A resource or module whose condition, loop, scope or name waits for a deployment.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Postponed {
     pub symbol: String,
@@ -101,7 +113,7 @@ pub struct Resource {
     pub depends_on: Vec<String>,
     /// Those of them that a `dependsOn` or a batch asks for, on it or on a module around it.
     pub waits_for: Vec<String>,
-    /// Whether it also depends on something in [`Evaluation::postponed`], and must wait with it.
+    /// Whether it is also told to wait for something in [`Evaluation::postponed`].
     pub blocked: bool,
     /// Of the body. Its location is the declaration's.
     pub origin: Origin,

@@ -6,7 +6,7 @@ use super::expression::loop_length;
 use super::ids::{self, Target};
 use super::memo::{Slot, Subject};
 use super::scope::{Bound, Entry};
-use super::{Env, Evaluator, Extension, Flow, Resource, ScopeId};
+use super::{Env, Evaluator, Extension, Flow, Resource, ScopeId, Unnamed};
 use crate::functions::{self, Fault};
 use crate::value::property;
 use crate::{
@@ -387,6 +387,14 @@ impl<'a> Evaluator<'a> {
             return Ok(None);
         }
         let Some(identity) = self.identity(member)? else { return Ok(None) };
+        let Identity { resource_type, extension, name, .. } = identity;
+        let unnamed = Unnamed { resource_type, extension: extension.as_ref(), name };
+        if !name.is_known()
+            && self.members[member].declaration.module.is_none()
+            && self.host.awaits_name(&unnamed, &self.resources)
+        {
+            return Ok(None);
+        }
         self.memo(
             self.subject(member),
             |this| &mut this.members[member].content,

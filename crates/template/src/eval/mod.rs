@@ -23,7 +23,7 @@ use std::sync::Arc;
 use indexmap::{IndexMap, IndexSet};
 use typed_arena::Arena;
 
-pub use host::{AzureScope, Evaluation, Extension, Host, Offline, Postponed, Resource};
+pub use host::{AzureScope, Evaluation, Extension, Host, Offline, Postponed, Resource, Unnamed};
 pub(crate) use member::key_vault_secret;
 use member::{Identity, Member, MemberId};
 use memo::Trail;

@@ -3,9 +3,9 @@
 use radii_fake_azure::{LOCATION, TENANT};
 use serde_json::json;
 
-use super::Cloud;
+use super::{Cloud, PORT};
 use crate::conformance::assert_says;
-use crate::sample::container;
+use crate::sample::{container, resource};
 
 const ACCOUNT: &str = "resource files 'Microsoft.Storage/storageAccounts@2025-06-01' = {
   name: 'files${uniqueString(resourceGroup().id)}'
@@ -67,4 +67,27 @@ fn another_api_version_updates_a_native_and_never_deletes_it() {
     assert_says(&plan, &[r#""action": "update""#, "Microsoft.Cache/redis@2024-11-01"]);
     cache("2024-11-01").deploy_with(&["--prune", "--delete-data"]);
     assert!(cloud.fake.requests().iter().all(|it| it.method != "DELETE"));
+}
+
+#[test]
+fn a_name_that_a_gateways_url_gives_is_on_record_once_and_survives_a_prune() {
+    let Some(cloud) = Cloud::new("aca", "") else { return };
+    let identity = "param url string
+        resource late 'Microsoft.ManagedIdentity/userAssignedIdentities@2024-11-30' = {
+          name: 'late-${uniqueString(url)}'
+          location: resourceGroup().location
+        }";
+    cloud.site.write("late.bicep", identity);
+    let routes = "routes: [{ path: '/', destination: 'http://web-main:3000' }]";
+    let shop = cloud.app(&[
+        container("web", PORT, ""),
+        resource("Applications.Core/gateways", "front", routes),
+        "module late 'late.bicep' = { params: { url: front.properties.url } }".to_owned(),
+    ]);
+    shop.deploy();
+    let deployed = cloud.inventory();
+    assert_eq!(shop.planned(), [""; 0]);
+    shop.deploy_with(&["--prune"]);
+    assert_eq!(cloud.inventory(), deployed);
+    assert_says(&format!("{deployed:?}").to_lowercase(), &["userassignedidentities/late-"]);
 }

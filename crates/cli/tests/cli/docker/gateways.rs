@@ -7,6 +7,7 @@ use radii_testkit::{eventually, http, image};
 
 use super::{Bench, SERVING, port_of, workload};
 use crate::conformance::assert_says;
+use crate::order::MODULE_HEAD;
 use crate::sample::long_resource;
 
 const PEM: &str = "param certificate string\n@secure()\nparam key string\n";
@@ -220,4 +221,24 @@ fn a_chosen_port_that_is_taken_is_named_and_works_once_it_is_free() {
     assert_eq!(http::page(&format!("http://127.0.0.1:{port}/env/OF_WEB")).unwrap(), "web");
     shop.delete();
     bench.site.assert_empty();
+}
+
+#[test]
+fn a_name_that_comes_from_a_gateways_url_follows_it_in_the_same_deploy() {
+    let Some(bench) = Bench::new() else { return };
+    let name = "name: split(split(url, '//')[1], '.')[0]";
+    let late = workload("late", "image: image", "").replacen("name: 'late'", name, 1);
+    let head = format!("{MODULE_HEAD}\nparam image string\nparam url string");
+    bench.site.write("late.bicep", &format!("{head}\n{late}"));
+    let module = "module late 'late.bicep' = { params: { environment: environment, \
+                  application: application, image: image, url: gateway.properties.url } }";
+    for prefix in ["first", "second"] {
+        let routes = "routes: [{ path: '/', destination: 'http://web:3000' }]";
+        let gateway = older(&format!("hostname: {{ prefix: '{prefix}' }}\n{routes}"));
+        let shop = bench.site.inline(&format!("{gateway}{module}"));
+        shop.deploy_with(&["--prune"]);
+        bench.site.assert_replicas(prefix, 1);
+        assert_eq!(shop.planned(), [""; 0]);
+    }
+    bench.site.assert_replicas("first", 0);
 }

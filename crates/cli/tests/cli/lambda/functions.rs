@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{Cloud, PORT};
 use crate::conformance::assert_says;
 use crate::conformance::targets::ecs::REGION;
+use crate::order::after;
 use crate::sample::{container, older_container, resource};
 
 #[test]
@@ -189,4 +190,13 @@ fn in_your_own_network_the_role_outlasts_the_functions_interfaces() {
     ec2("DeleteNetworkInterface", json!({ "NetworkInterfaceId": id }));
     shop.delete();
     cloud.site.assert_empty();
+}
+
+#[test]
+fn a_function_waits_for_the_one_that_it_depends_on() {
+    let Some(cloud) = Cloud::on_lambda("") else { return };
+    let shop = cloud.app(&[container("api", PORT, ""), after("api", &container("web", PORT, ""))]);
+    let printed = cloud.site.exits(0, &mut shop.plain_command("deploy"));
+    let (before, _) = printed.split_once("web: creating AWS.Lambda/Function ").unwrap();
+    assert_says(before, &["api: created AWS.Lambda/Function "]);
 }

@@ -1,6 +1,7 @@
 //! Terraform recipes, run by real OpenTofu on modules of ours.
 
 mod failures;
+mod rounds;
 mod sources;
 
 use std::io::{BufRead, BufReader, Write};

@@ -74,7 +74,8 @@ impl Runner<'_> {
             kept: self.kept,
             chance: self.chance,
             providers: &self.environment.providers,
-            deployed: &|_| None,
+            deployed: None,
+            leans_on_outputs: false,
         };
         host.keep_name();
         let evaluation = evaluate(&template, &parameters, &mut host);
