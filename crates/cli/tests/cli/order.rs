@@ -5,12 +5,10 @@ use radii_testkit::app_binary;
 
 use crate::conformance::targets::process::Process;
 use crate::conformance::{Site, assert_says, assert_waited};
-use crate::sample::{container, places, resource};
+use crate::sample::{PRELUDE, container, places, resource};
 use crate::support::Radii;
 
 const EXTENDERS: &str = "Applications.Core/extenders";
-pub const MODULE_HEAD: &str =
-    "extension radius\nparam environment string\nparam application string";
 const PASSED_ON: &str = "params: { environment: environment, application: application }";
 
 fn process(name: &str, inner: &str, outer: &str) -> String {
@@ -42,8 +40,8 @@ fn deployed(site: &Site, resources: &[String], flags: &[&str]) -> String {
 #[test]
 fn a_dependency_holds_through_modules_batches_and_resources_without_objects() {
     let site = Site::new(Box::new(Process));
-    site.write("first.bicep", &format!("{MODULE_HEAD}\n{}\n{}", job("a"), job("b")));
-    site.write("second.bicep", &format!("{MODULE_HEAD}\n{}", job("c")));
+    site.write("first.bicep", &format!("{PRELUDE}{}\n{}", job("a"), job("b")));
+    site.write("second.bicep", &format!("{PRELUDE}{}", job("c")));
     let step =
         job("step").replacen("= { name: 'step'", "= [for i in range(0, 2): { name: 's${i}'", 1);
     let resources = [
@@ -62,7 +60,7 @@ fn a_dependency_holds_through_modules_batches_and_resources_without_objects() {
 #[test]
 fn a_dependency_holds_in_arm_json() {
     let site = Site::new(Box::new(Process));
-    site.write("app.bicep", &format!("{MODULE_HEAD}\n{}\n{}", job("a"), after("a", &job("b"))));
+    site.write("app.bicep", &format!("{PRELUDE}{}\n{}", job("a"), after("a", &job("b"))));
     site.succeed(&mut site.radii(&["bicep", "build", "app.bicep"]));
     let deploy = ["deploy", "app.json", "-e", &site.environment, "-a", "shop"];
     assert_waited(&site.exits(0, &mut site.radii(&deploy)), "a", "b");

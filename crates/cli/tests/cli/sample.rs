@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::support::Radii;
 
 /// Three lines, so the first line of a test's own text is line 4.
-const PRELUDE: &str = "extension radius\nparam environment string\nparam application string\n";
+pub const PRELUDE: &str = "extension radius\nparam environment string\nparam application string\n";
 
 /// A resource on one line, whose symbol is its name. `kind` leaves out the version.
 pub fn resource(kind: &str, name: &str, properties: &str) -> String {

@@ -59,7 +59,7 @@ pub fn application(context: &Context<'_>, application: &Application) -> Rendered
     application.workloads.iter().for_each(|workload| renderer.workload(workload));
     renderer.gateways();
     application.natives.iter().for_each(|native| renderer.native(native));
-    // A pod waits by itself for a native that it names.
+    // Not every native: a workload already waits for those that its pod names.
     renderer.rendered.order_by(application, |workload| {
         workload.callees(application).filter(|it| **it != workload.id)
     });

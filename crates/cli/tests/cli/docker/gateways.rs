@@ -7,8 +7,7 @@ use radii_testkit::{eventually, http, image};
 
 use super::{Bench, SERVING, port_of, workload};
 use crate::conformance::assert_says;
-use crate::order::MODULE_HEAD;
-use crate::sample::long_resource;
+use crate::sample::{PRELUDE, long_resource};
 
 const PEM: &str = "param certificate string\n@secure()\nparam key string\n";
 
@@ -228,7 +227,7 @@ fn a_name_that_comes_from_a_gateways_url_follows_it_in_the_same_deploy() {
     let Some(bench) = Bench::new() else { return };
     let name = "name: split(split(url, '//')[1], '.')[0]";
     let late = workload("late", "image: image", "").replacen("name: 'late'", name, 1);
-    let head = format!("{MODULE_HEAD}\nparam image string\nparam url string");
+    let head = format!("{PRELUDE}param image string\nparam url string");
     bench.site.write("late.bicep", &format!("{head}\n{late}"));
     let module = "module late 'late.bicep' = { params: { environment: environment, \
                   application: application, image: image, url: gateway.properties.url } }";

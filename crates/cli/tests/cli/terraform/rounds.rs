@@ -4,14 +4,14 @@ use serde_json::{Value, json};
 
 use super::{EXTENDERS, Shop};
 use crate::conformance::{assert_says, assert_waited};
-use crate::order::{MODULE_HEAD, after, job};
-use crate::sample::resource;
+use crate::order::{after, job};
+use crate::sample::{PRELUDE, resource};
 
 const MODULE: &str = r#"output "result" { value = { values = { word = "late", count = 2 } } }"#;
 
 /// A module `late` of these resources, which get the outputs of `own` as `word` and `count`.
 fn late(shop: &Shop, resources: &str) -> String {
-    let head = format!("{MODULE_HEAD}\nparam word string\nparam count int");
+    let head = format!("{PRELUDE}param word string\nparam count int");
     shop.site.write("late.bicep", &format!("{head}\n{resources}"));
     "module late 'late.bicep' = { params: { environment: environment, application: application, \
      word: own.properties.word, count: own.properties.count } }"
@@ -79,7 +79,7 @@ fn a_value_that_changes_reshapes_the_application_in_one_revision() {
 #[test]
 fn a_failure_in_a_later_round_goes_back_to_before_the_first() {
     let Some(shop) = Shop::new(MODULE, "") else { return };
-    shop.site.write("app.bicep", &format!("{MODULE_HEAD}\n{}", job("first")));
+    shop.site.write("app.bicep", &format!("{PRELUDE}{}", job("first")));
     shop.exits(0, "deploy app.bicep");
 
     let failing = if_late(&job("a").replace("value: '0'", "value: '7'"));
